@@ -1,0 +1,1 @@
+"""Sort received radar pulses by emitter, measure each one's patterns, and name it."""

@@ -1,0 +1,23 @@
+"""What a library says of an emitter."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """A library entry that fits, with the parameters that speak for and against it."""
+
+    name: str
+    mode: str | None
+    score: float
+    agrees: tuple[str, ...] = ()
+    disagrees: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identity:
+    """The verdict and its candidates, best first."""
+
+    status: Literal["known", "ambiguous", "unknown"]
+    candidates: tuple[Candidate, ...] = ()
