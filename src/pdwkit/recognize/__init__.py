@@ -1,0 +1,1 @@
+"""Patterns and their measured values, from the pulses of each emitter."""

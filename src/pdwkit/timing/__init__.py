@@ -1,0 +1,1 @@
+"""Transmit times recovered from arrival times: periods, frames and lost pulses."""
