@@ -1,0 +1,1 @@
+"""Files and tables in, pulses out; and the result files."""

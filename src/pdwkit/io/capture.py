@@ -1,0 +1,190 @@
+"""A finite input, as pulses in time order."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from pdwkit.arrays import IntArray
+from pdwkit.io import columns as choice
+from pdwkit.io.clock import origin_ns
+from pdwkit.io.codes import codes, label_values
+from pdwkit.io.convert import Converter
+from pdwkit.io.messages import counted, quoted, reading_errors
+from pdwkit.io.options import ReadOptions
+from pdwkit.io.ordering import Batches, in_batches, in_time_order
+from pdwkit.io.spill import gathered
+from pdwkit.io.survey import Survey, survey
+from pdwkit.io.table import Frame, Table, blocks, row_count
+from pdwkit.io.tables import load_table
+from pdwkit.io.understand import check_one_sensor, sensor_column, understand, unnamed_sensors
+from pdwkit.io.units import worth
+from pdwkit.progress import Progress, silent
+from pdwkit.pulses import Pulses
+from pdwkit.readings import Reading
+
+# Up to this many rows (400 MB), pulse columns are decoded once and kept; beyond, at every pass.
+ROWS_IN_MEMORY = 10_000_000
+# Units and the kind of frequency are judged on this many rows.
+_SAMPLE_ROWS = 4096
+# Unwrapped, a counter's times are in order but for a few late pulses; a shuffled table's are not.
+_MOST_LATE_SHARE = 0.1
+_DEFAULT = ReadOptions()
+
+log = logging.getLogger("pdwkit")
+
+
+class Capture:
+    """An input that has been checked from end to end.
+
+    `reading` says how it was understood, and `sensor` is the column that tells receivers apart.
+    """
+
+    def __init__(
+        self, source: Table, reading: Reading, batches: Batches, sensor: str | None = None
+    ) -> None:
+        self.source, self.reading, self.sensor = source, reading, sensor
+        self._batches = batches
+
+    def batches(self) -> Iterator[Pulses]:
+        """Yield the usable rows in time order, and in input order where times are equal.
+
+        A later pass may yield the same arrays, so they are not to be changed.
+        """
+        with reading_errors(self.source.name, "a table"):
+            yield from in_batches(self._batches())
+
+    def table(self) -> pl.LazyFrame:
+        """Return the input's own columns, in its own order."""
+        return self.source.frame.lazy()
+
+    def codes(self, column: str) -> tuple[IntArray, list[Any]]:
+        """Return each input row's index into a column's values (-1 for blank or -1), and those."""
+        with reading_errors(self.source.name, "a table"):
+            return codes(self.source, self.source.column(column), self.reading.rows)
+
+
+def open_capture(
+    source: Any, options: ReadOptions = _DEFAULT, progress: Progress = silent
+) -> Capture:
+    """Read a file of pulses, a recording, or a table in memory.
+
+    >>> capture = open_capture({"Time (ms)": [2.0, 1.0], "Freq (GHz)": [9.41, 3.05]})
+    >>> next(capture.batches()).toa_us
+    array([1000., 2000.])
+    """
+    table = _table(source, options, progress)
+    with reading_errors(table.name, "a table"):
+        if not table.columns:
+            table = replace(table, frame=pl.DataFrame(schema={"toa_us": pl.Float64}))
+            options = _DEFAULT
+        notes = list(table.notes)
+        columns = choice.choose_columns(table, options, notes)
+        sensor = sensor_column(table, options)
+        for column in unnamed_sensors(table, options):
+            check_one_sensor(table, column, label_values(table, column).to_list())
+        numbers, dated = _numbers(table, columns)
+        reading = understand(table, columns, options, dated, _sample(numbers), notes)
+        reading, found = _settle_clock(numbers, reading)
+        notes += _findings(reading, found)
+        reading = replace(
+            reading, rows=found.rows, rows_left_out=found.impossible["toa"], notes=tuple(notes)
+        )
+        capture = Capture(table, reading, _batches(numbers, reading, found), sensor)
+    for note in notes:
+        log.info("%s: %s", table.name, note)
+    return capture
+
+
+def reopen_capture(table: Table, reading: Reading) -> Capture:
+    """Read a table in a way that is settled already."""
+    with reading_errors(table.name, "a table"):
+        numbers, _ = _numbers(
+            table, {use.field: table.column(use.column) for use in reading.columns}
+        )
+        return Capture(table, reading, _batches(numbers, reading, survey(numbers, reading)))
+
+
+def _table(source: Any, options: ReadOptions, progress: Progress) -> Table:
+    return load_table(source, options, progress)
+
+
+def _numbers(table: Table, columns: Mapping[str, str]) -> tuple[Frame, bool]:
+    """Return each field's column as numbers, and whether the times were dates."""
+    chosen: Frame = table.frame.select(choice.selection(table, columns))
+    if isinstance(chosen, pl.LazyFrame) and row_count(table.frame) <= ROWS_IN_MEMORY:
+        chosen = chosen.collect()
+    if choice.is_plain(chosen.collect_schema()):
+        return chosen, False
+    if isinstance(chosen, pl.DataFrame):
+        dated = choice.is_dated(chosen["toa"])
+        return choice.numbers(chosen, table, columns, dated, first_row=0), dated
+    dated = choice.is_dated(chosen.select("toa").drop_nulls().head(_SAMPLE_ROWS).collect()["toa"])
+
+    def converted() -> Iterator[pl.DataFrame]:
+        start = 0
+        for block in blocks(chosen):
+            yield choice.numbers(block, table, columns, dated, start)
+            start += len(block)
+
+    return gathered(converted()), dated
+
+
+def _sample(numbers: Frame) -> pl.DataFrame:
+    """Return the first times, which show the gaps, beside other values from all over the table."""
+    if isinstance(numbers, pl.LazyFrame):
+        numbers = numbers.head(_SAMPLE_ROWS**2 // 16).collect()
+    spread = numbers.gather_every(len(numbers) // _SAMPLE_ROWS + 1)
+    times = numbers["toa"].drop_nulls() if numbers["toa"].has_nulls() else numbers["toa"]
+    return spread.with_columns(
+        times.head(len(spread)).extend_constant(None, max(0, len(spread) - len(times)))
+    )
+
+
+def _settle_clock(numbers: Frame, reading: Reading) -> tuple[Reading, Survey]:
+    """Survey the table; again if its counter wraps, or if it starts before its first row."""
+    found = survey(numbers, reading)
+    if found.wrap_ticks:
+        wrapped = replace(reading, wrap_ticks=found.wrap_ticks)
+        after = survey(numbers, wrapped)
+        if after.steps_back < min(found.steps_back, _MOST_LATE_SHARE * found.rows):
+            return wrapped, after
+    if reading.time_origin_ns != reading.time_zero_ns and found.first_us < 0:
+        first_us = (reading.time_origin_ns - reading.time_zero_ns) // 1000 + found.first_us
+        origin = reading.time_zero_ns + origin_ns(first_us, worth("toa", "us"))
+        # A stray zero among Unix times must not cost the rest their precision.
+        if origin != reading.time_zero_ns:
+            reading = replace(reading, time_origin_ns=origin)
+            found = survey(numbers, reading)
+    return reading, found
+
+
+def _findings(reading: Reading, found: Survey) -> list[str]:
+    notes = []
+    for use in reading.columns:
+        if count := found.impossible[use.field]:
+            rows, word = counted(count, "row"), choice.WORDS[use.field]
+            notes.append(
+                f"{rows} with no usable {word} in column {quoted(use.column)}: kept, with emitter -1."
+                if use.field == "toa"
+                else f"{rows} with an impossible {word} in column {quoted(use.column)}: "
+                "analysed without that value."
+            )
+    if reading.wrap_ticks:
+        bits = reading.wrap_ticks.bit_length() - 1
+        notes.append(f"The arrival time is a {bits}-bit counter that wraps. It was unwrapped.")
+    if found.steps_back:
+        notes.append(f"Time goes back at {counted(found.steps_back, 'row')}. Pulses were sorted.")
+    return notes
+
+
+def _batches(numbers: Frame, reading: Reading, found: Survey) -> Batches:
+    suspect = {field for field, count in found.impossible.items() if count}
+
+    def as_they_come() -> Iterator[Pulses]:
+        converter = Converter(reading)
+        return (converter.pulses(block, suspect) for block in blocks(numbers))
+
+    return in_time_order(as_they_come(), found) if found.steps_back else as_they_come

@@ -1,0 +1,88 @@
+"""Arrival times: from a column's own numbers to µs from an origin, with nothing lost."""
+
+import math
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import polars as pl
+
+from pdwkit.arrays import FloatArray
+from pdwkit.io.cells import EXACT
+
+_NS_A_SECOND = 10**9
+# Up to here (11 days) a float of µs is good to a tenth of a nanosecond, and needs no origin.
+_LARGEST_PLAIN_S = 10**6
+# Beyond here (the year 2255) nanoseconds no longer fit in 64 bits.
+LARGEST_TIME_US = 9e15
+# Narrower counters wrap between one pulse and the next, and cannot be unwrapped.
+_FEWEST_BITS = 16
+# The gap across a wrap is a gap like any other: not much longer than the longest.
+_LONGEST_GAP_FACTOR = 3
+
+
+def origin_ns(first: float, us_per_unit: Fraction) -> int:
+    """Return the origin for times that start at `first`: zero, or the whole second before.
+
+    >>> origin_ns(250.0, Fraction(1)), origin_ns(1700000000.25, Fraction(10**6))
+    (0, 1700000000000000000)
+    """
+    seconds = math.floor(Fraction(first) * us_per_unit / 10**6)
+    return seconds * _NS_A_SECOND if _LARGEST_PLAIN_S < abs(seconds) < LARGEST_TIME_US / 1e6 else 0
+
+
+def since(times: pl.Series, origin: int, us_per_unit: Fraction) -> FloatArray:
+    """Return times as counts of their own unit from an origin in ns; NaN where there is none."""
+    if not origin:
+        return floats(times)
+    start = Fraction(origin, 1000) / us_per_unit
+    whole = math.floor(start)
+    if times.dtype.is_float():
+        counts = _as_written(floats(times), whole)
+    elif times.dtype.is_integer():
+        counts = floats(times.cast(pl.Int128) - whole)
+    else:
+        counts = floats(times.cast(EXACT) - Decimal(whole))
+    return counts if start == whole else counts - float(start - whole)
+
+
+def floats(values: pl.Series) -> FloatArray:
+    """Return numbers as floats, NaN for null, and without a copy if they are floats already."""
+    return (values if values.dtype == pl.Float64 else values.cast(pl.Float64)).to_numpy()
+
+
+def wrap_ticks(before: float, after: float, longest_gap: float) -> int | None:
+    """Return a binary counter's range, if its wrapping explains a step back in time.
+
+    >>> wrap_ticks(65500, 64, longest_gap=100), wrap_ticks(60000, 64, longest_gap=100)
+    (65536, None)
+    """
+    if before % 1 or after % 1 or not abs(after) <= before + 1 < 2**64:
+        return None
+    # A signed counter wraps from its top to as far below zero.
+    ticks = 1 << (int(before).bit_length() + (after < 0))
+    gap = ticks + after - before
+    fits = gap <= min(_LONGEST_GAP_FACTOR * longest_gap, ticks / 4)
+    return ticks if fits and ticks >= 1 << _FEWEST_BITS else None
+
+
+def unwrapped(counts: FloatArray, ticks: int, last: float | None) -> FloatArray:
+    """Undo the wraps in finite counts that follow the unwrapped count `last`.
+
+    A step back of less than a quarter of the range is a late pulse, not a wrap.
+
+    >>> unwrapped(np.array([90.0, 10.0, 5.0, 60.0]), 100, last=180.0)
+    array([190., 210., 205., 260.])
+    """
+    steps = np.diff(counts, prepend=counts[:1] if last is None else last)
+    result: FloatArray = counts - ticks * np.cumsum(np.floor(steps / ticks + 0.25))
+    return result
+
+
+def _as_written(times: FloatArray, whole: int) -> FloatArray:
+    """Subtract, and give back the decimals that a float's steps (238 ns in Unix time) blurred."""
+    counts = times - whole
+    scale = 10.0 ** max(0, math.floor(-math.log10(math.ulp(whole))))
+    with np.errstate(over="ignore"):
+        rounded = np.rint(counts * scale) / scale
+    return np.where(rounded + whole == times, rounded, counts)

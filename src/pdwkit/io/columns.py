@@ -1,0 +1,172 @@
+"""Choosing the column and the unit of each field, once for all formats."""
+
+from collections.abc import Callable, Mapping
+
+import polars as pl
+
+from pdwkit.arrays import FloatArray
+from pdwkit.errors import PdwkitError, UsageError
+from pdwkit.io import cells
+from pdwkit.io.messages import listed, option, quoted
+from pdwkit.io.names import meaning, plain, unit_in
+from pdwkit.io.options import FIELDS, NONE, ReadOptions
+from pdwkit.io.table import Table
+from pdwkit.io.units import SAMPLES, measures, stated_unit, units_allowed
+from pdwkit.readings import ColumnUse
+
+WORDS = {
+    "toa": "arrival time",
+    "rf": "frequency",
+    "pw": "pulse width",
+    "pa": "amplitude",
+    "aoa": "bearing",
+}
+# In a Keysight list, a row with this operation resets the instrument and is not a pulse.
+_RESET = 2
+
+
+def choose_columns(table: Table, options: ReadOptions, notes: list[str]) -> dict[str, str]:
+    """Return the column of each field that the table has, in the order of `FIELDS`."""
+    stated = options.columns
+    chosen = {field: table.column(name) for field, name in stated.items() if name.lower() != NONE}
+    if len(set(chosen.values())) < len(chosen):
+        raise UsageError("--column: one column is named for two fields. Name one for each.")
+    meanings = {name: meaning(name) for name in table.columns if name not in chosen.values()}
+    for field in (field for field in FIELDS if field not in stated):
+        if table.fields.get(field) in meanings:
+            chosen[field] = table.fields[field]
+            continue
+        ranks = {name: m.rank for name, m in meanings.items() if m and m.field == field}
+        best = [name for name in ranks if ranks[name] == min(ranks.values())]
+        if len(best) > 1:
+            raise PdwkitError(
+                f"{table.name}: columns {listed(best)} could each be the {WORDS[field]}. "
+                f"Add {' or '.join(option('column', f'{field}={name}') for name in best[:3])}."
+            )
+        if best:
+            chosen[field] = best[0]
+        if others := [name for name in ranks if name not in best]:
+            notes.append(f"The {WORDS[field]} is column {quoted(best[0])}, not {listed(others)}.")
+    if "toa" not in chosen:
+        raise PdwkitError(f"{table.name}: {_no_time(table)}")
+    return {field: chosen[field] for field in FIELDS if field in chosen}
+
+
+def choose_units(
+    table: Table,
+    columns: Mapping[str, str],
+    options: ReadOptions,
+    dated: bool,
+    sample: Callable[[str], FloatArray],
+    notes: list[str],
+) -> tuple[ColumnUse, ...]:
+    """Take each unit from the option, the table, or else the values, which `sample` gives.
+
+    `dated` says that the times were dates or durations, and are now nanoseconds.
+    """
+    stated = {field: stated_unit(field, unit) for field, unit in options.units.items()}
+    uses, problems, remedies = [], [], []
+    for field, column in columns.items():
+        below = table.units.get(column)
+        written = unit_in(column, field) or (below if below and measures(below, field) else None)
+        unit = "ns" if dated and field == "toa" else stated.get(field, written)
+        if unit == SAMPLES and options.rate_hz:
+            unit = f"{SAMPLES}@{options.rate_hz}"
+        if unit == SAMPLES:
+            problems.append(f"column {quoted(column)} counts samples, at a rate that is not stated")
+            remedies.append(f"--unit {field}=samples@100M")
+        elif unit:
+            uses.append(ColumnUse(field, column, unit))
+            if written not in (None, unit, SAMPLES) and field in stated:
+                notes.append(
+                    f"Column {quoted(column)} is read in {unit}, though it says {written}."
+                )
+        elif len(allowed := units_allowed(field, sample(field))) == 1:
+            uses.append(ColumnUse(field, column, allowed[0]))
+            notes.append(f"Column {quoted(column)} has no unit. Its values say {allowed[0]}.")
+        else:
+            fit = f"{', '.join(allowed[:-1])} and {allowed[-1]} fit" if allowed else "none fits"
+            problems.append(f"column {quoted(column)} has no unit, and {fit}")
+            remedies.append(f"--unit {field}={allowed[0] if allowed else 'UNIT'}")
+    if problems:
+        raise PdwkitError(
+            f"{table.name}: {'; '.join(problems)}. Say which, as in {' '.join(remedies)}"
+        )
+    return tuple(uses)
+
+
+def selection(table: Table, columns: Mapping[str, str]) -> list[pl.Expr]:
+    """Select each field's column under the field's name. A row that is no pulse loses its time."""
+    names = table.columns
+    chosen = {field: pl.nth(names.index(column)) for field, column in columns.items()}
+    operation = next((name for name in names if plain(name) == "operation"), None)
+    if operation and plain(columns["toa"]).startswith("pulsestarttime"):
+        is_pulse = pl.nth(names.index(operation)).cast(pl.Float64, strict=False).ne_missing(_RESET)
+        chosen["toa"] = pl.when(is_pulse).then(chosen["toa"])
+    return [column.alias(field) for field, column in chosen.items()]
+
+
+def is_dated(times: pl.Series) -> bool:
+    """Return whether a column holds dates or durations, as such or as text."""
+    if times.dtype == pl.String:
+        return cells.as_times(cells.stripped(times).drop_nulls().head(1)).is_not_null().any()
+    return times.dtype in (pl.Datetime, pl.Duration, pl.Time)
+
+
+def is_plain(schema: pl.Schema) -> bool:
+    """Return whether every column is one of numbers as it stands."""
+    return all(kind.is_numeric() for kind in schema.dtypes())
+
+
+def numbers(
+    block: pl.DataFrame, table: Table, columns: Mapping[str, str], dated: bool, first_row: int
+) -> pl.DataFrame:
+    """Return a selection with numbers in every column, or name the cell that is not one."""
+    found = []
+    for column in block:
+        where = f"column {quoted(columns[column.name])}"
+        values = column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
+        fault = None
+        if values.null_count() == len(values):
+            values = pl.Series(column.name, dtype=pl.Int64).clear(len(values))
+        elif dated and column.name == "toa":
+            values, fault = _nanoseconds(values)
+        elif values.dtype == pl.String and (values := cells.as_numbers(values)).dtype == pl.String:
+            fault = cells.first_fault(values) or cells.unclear_mark(values)
+        if fault:
+            index, problem = fault
+            raise PdwkitError(
+                f"{table.name}: {table.place(first_row + index)}, {where}: "
+                f"{quoted(column[index])} {problem}."
+            )
+        if not values.dtype.is_numeric():
+            raise PdwkitError(
+                f"{table.name}: {where} holds {values.dtype.base_type()} values, not numbers. "
+                f"Name another with --column {column.name}=NAME."
+            )
+        found.append(values.alias(column.name))
+    return pl.DataFrame(found)
+
+
+def _nanoseconds(times: pl.Series) -> tuple[pl.Series, tuple[int, str] | None]:
+    if times.dtype in (pl.Datetime, pl.Duration):
+        return times.dt.cast_time_unit("ns").cast(pl.Int64), None
+    if times.dtype == pl.Time:
+        return times.cast(pl.Int64), None
+    text = times.cast(pl.String)
+    parsed = cells.as_times(text)
+    bad = (parsed.is_null() & cells.stripped(text).is_not_null()).arg_true()
+    problem = "is not a time such as 2024-05-17T09:30:00.25. Correct it or leave it blank"
+    return parsed, (bad[0], problem) if len(bad) else None
+
+
+def _no_time(table: Table) -> str:
+    if not table.headed:
+        return (
+            f"has {len(table.columns)} columns and no header. Name the arrival time and any other "
+            "field by number, as in --column toa=1 --column rf=2"
+        )
+    return (
+        f"none of the columns {listed(table.columns)} is known as the arrival time. "
+        "Name it with --column toa=NAME."
+    )

@@ -1,0 +1,203 @@
+"""CSV and its kin: cells set apart by commas, semicolons, tabs, bars or spaces."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from pdwkit.errors import PdwkitError
+from pdwkit.io import limits
+from pdwkit.io.cells import SAMPLE_ROWS, decimal_mark
+from pdwkit.io.grid import Grid
+from pdwkit.io.header import COMMENT_MARKS, find_header
+from pdwkit.io.options import ReadOptions
+from pdwkit.io.spill import gathered
+from pdwkit.io.table import Table
+from pdwkit.io.text import text_blocks
+from pdwkit.progress import Progress
+
+# Where two would do, the first is meant: a table with semicolons may have decimal commas.
+_SEPARATORS = "\t;|, "
+_SNIFFED_LINES = 20
+_QUOTED = re.compile(r'"[^"]*"')
+# In a header set apart by spaces, a unit in brackets belongs to the name before it.
+_SPACED_CELL = re.compile(r'"([^"]*)"|((?:[#%] *)?\S+(?: [(\[][^\s()\[\]]+[)\]])?)')
+_OVERFLOW = "\0overflow"
+_HEAD_BYTES = 2 << 20
+
+
+def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Table:
+    """Read a table of text, with whatever stands above its header."""
+    blocks = text_blocks(path, name, progress)
+    head = next(blocks, b"")
+    if len(head) < _HEAD_BYTES:
+        head += next(blocks, b"")
+    lines = list(itertools.islice(io.BytesIO(head[:_HEAD_BYTES]), limits.PREAMBLE_LINES))
+    texts = [line.decode(errors="replace") for line in lines]
+    separator = _separator(texts)
+    limits.check_columns(
+        name, max((text.count(separator) for text in texts), default=0) * (separator != " ")
+    )
+    rows, ends = _split(texts, separator)
+    header = find_header(rows, options.columns.values())
+    limits.check_columns(name, len(header.names))
+    if not header.names:
+        return Table(name=name, frame=pl.DataFrame())
+
+    sample = rows[header.body : header.body + SAMPLE_ROWS]
+    mark = decimal_mark(cell for row in sample for cell in row)
+    if mark is None and separator == ";" and any("," in cell for row in sample for cell in row):
+        mark = ","
+    above = ends[header.body - 1] if header.body else 0
+    parser = _Parser(name, Grid(header, mark), separator, first_line=above + 1)
+    body = head[sum(map(len, lines[:above])) :]
+    frame = gathered(parser.frames(itertools.chain([body], blocks)))
+    return Table(
+        name=name,
+        frame=frame,
+        units=header.units,
+        headed=header.headed,
+        first_line=parser.first_line,
+        skipped=parser.grid.skipped,
+    )
+
+
+def _separator(lines: list[str]) -> str:
+    """Ask the sniffer about the last lines, which are below any titles."""
+    filled = [line for line in lines if line.strip() and not line.startswith(COMMENT_MARKS)]
+    sample = [
+        re.sub(" +", " ", _QUOTED.sub("x", line[:2000])).strip(" \r\n")
+        for line in filled[len(filled) // 2 :][-_SNIFFED_LINES - 1 : -1] or filled[-1:]
+    ]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:
+        return sniffer.sniff("\n".join(sample).replace("'", ""), _SEPARATORS).delimiter
+    except csv.Error:
+        # Rows of several lengths, or one column.
+        return next((each for each in _SEPARATORS if each in "".join(sample)), ",")
+
+
+def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+    """Return the stripped cells of each row, and how many lines have been read at its end."""
+    if separator == " ":
+        rows = [[a or b for a, b in _SPACED_CELL.findall(line)] for line in lines]
+        return rows, list(range(1, len(lines) + 1))
+    rows, ends = [], []
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        rows.append([cell.strip() for cell in row])
+        ends.append(reader.line_num)
+    return rows, ends
+
+
+class _Parser:
+    """Parses a block straight into the types of the last one, and as text if that fails."""
+
+    def __init__(self, name: str, grid: Grid, separator: str, first_line: int) -> None:
+        self.name, self.grid, self.separator, self.first_line = name, grid, separator, first_line
+        self.text_schema = pl.Schema(dict.fromkeys(grid.header.names, pl.String()))
+        self.schema: pl.Schema | None = None
+
+    def frames(self, blocks: Iterable[bytes]) -> Iterator[pl.DataFrame]:
+        yield pl.DataFrame(schema=self.text_schema)
+        for block in blocks:
+            data = _single_spaced(block) if self.separator == " " else block
+            if self.schema is None and data:
+                self.schema = self._sampled_schema(data)
+            if data:
+                yield frame if (frame := self._clean(data)) is not None else self._untidy(data)
+
+    def _sampled_schema(self, data: bytes) -> pl.Schema:
+        sample = b"".join(itertools.islice(io.BytesIO(data), SAMPLE_ROWS))
+        with suppress(pl.exceptions.PolarsError):
+            cells = self._cells(sample).drop(_OVERFLOW)
+            trial = Grid(self.grid.header, self.grid.mark)
+            return trial.typed(cells, trial.is_row(cells)).schema
+        return self.text_schema
+
+    def _clean(self, data: bytes) -> pl.DataFrame | None:
+        comma = self.grid.mark == ","
+        # Among decimal commas a point may set thousands apart, and the library would not know.
+        if not data.endswith(b"\n") or (comma and (b"." in data or self.separator == ",")):
+            return None
+        try:
+            frame = pl.read_csv(
+                data,
+                has_header=False,
+                schema=self.schema,
+                separator=self.separator,
+                decimal_comma=comma,
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        # A blank line or a comment leaves a gap in every column of numbers. So does a short row
+        # in the last, which is a fault where spaces set the cells apart.
+        whole = [not column.null_count() for column in frame if column.dtype.is_numeric()]
+        if not any(whole) or (self.separator == " " and frame[:, -1].null_count()):
+            return None
+        self.grid.rows += len(frame)
+        return frame
+
+    def _untidy(self, data: bytes) -> pl.DataFrame:
+        cells = self._cells(data)
+        is_row = self.grid.is_row(cells)
+        width = len(self.text_schema)
+        if not data.endswith(b"\n") and len(cells) and is_row[-1]:
+            last = data.rpartition(b"\n")[2]
+            if last.count(self.separator.encode()) < width - 1 and not last.count(b'"') % 2:
+                self._refuse(len(cells) - 1, "is cut off. Copy the file again, or delete that line")
+        if len(long := (is_row & (cells[_OVERFLOW].str.strip_chars() != "")).arg_true()):
+            self._refuse(
+                long[0],
+                f"has more than the header's {width} cells. "
+                f"Look for a stray {self.separator!r}, or name every column",
+            )
+        cells = cells.drop(_OVERFLOW)
+        if self.separator == " " and len(short := (is_row & cells[:, -1].is_null()).arg_true()):
+            self._refuse(
+                short[0],
+                f"has fewer than the header's {width} cells, and spaces do not show which is "
+                "missing. Write nan for a blank, and no space inside a name",
+            )
+        frame = self.grid.typed(cells, is_row)
+        self.schema = frame.schema
+        return frame
+
+    def _cells(self, data: bytes) -> pl.DataFrame:
+        """Read every cell as text, and one more than there should be."""
+        schema = {**self.text_schema, _OVERFLOW: pl.String()}
+        separator = self.separator.encode()
+        if separator + b' "' in data:
+            data = data.replace(separator + b' "', separator + b'"')
+        # The library takes the width from the first line, and passes over blank ones there.
+        data = separator * (len(schema) - 1) + b"\n" + data
+        for quote in ('"', None):
+            with suppress(pl.exceptions.ComputeError):
+                return pl.read_csv(
+                    data,
+                    has_header=False,
+                    schema=schema,
+                    separator=self.separator,
+                    quote_char=quote,
+                    truncate_ragged_lines=True,
+                    encoding="utf8-lossy",
+                )[1:]
+        raise pl.exceptions.ComputeError("its quotes do not pair up")
+
+    def _refuse(self, index: int, problem: str) -> None:
+        line = self.first_line + self.grid.rows + len(self.grid.skipped) + index
+        raise PdwkitError(f"{self.name}: line {line} {problem}.")
+
+
+def _single_spaced(data: bytes) -> bytes:
+    """Leave one space between cells and none at the ends of a line."""
+    data = data.replace(b"\t", b" ").replace(b"\r", b"")
+    while b"  " in data:
+        data = data.replace(b"  ", b" ")
+    return data.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")

@@ -1,0 +1,55 @@
+"""The cells of a text file or a sheet, below its header, as typed rows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from pdwkit.io.cells import Mark, as_numbers
+from pdwkit.io.header import Header
+from pdwkit.io.names import meaning
+
+# A comment starts with its mark and a space, or stands alone on its line.
+_COMMENT = r"^(#|%|//)"
+_CODE = r"^\s*0[0-9]+\s*$"
+
+
+@dataclass
+class Grid:
+    """Types block after block, and counts the lines that are not rows."""
+
+    header: Header
+    mark: Mark | None
+    rows: int = 0
+    skipped: list[int] = field(default_factory=list)
+
+    def is_row(self, cells: pl.DataFrame) -> pl.Series:
+        """Return which lines are not blank, a comment or the header once more."""
+        text = [pl.nth(index).str.strip_chars().fill_null("") for index in range(cells.width)]
+        first = text[0]
+        blank = pl.all_horizontal(cell == "" for cell in text)
+        alone = pl.all_horizontal(True, *(cell == "" for cell in text[1:]))
+        marked = first.str.contains(_COMMENT) & ~first.str.contains(r"^#[A-Z/0]+[!?]?$")
+        comment = marked & (alone | ~first.str.contains(r"^#\S+$") | ~_holds_a_number(text[1:]))
+        again = pl.all_horizontal(
+            self.header.headed,
+            *(cell == name for cell, name in zip(text[:2], self.header.names, strict=False)),
+        )
+        return cells.select(~(blank | comment | again)).to_series()
+
+    def typed(self, cells: pl.DataFrame, is_row: pl.Series) -> pl.DataFrame:
+        """Return the rows among lines of text, with each column of numbers as numbers."""
+        others = is_row.not_().arg_true().to_numpy()
+        self.skipped += (self.rows + others - np.arange(len(others))).tolist()
+        self.rows += len(cells) - len(others)
+        return pl.DataFrame(map(self._typed, cells.filter(is_row)))
+
+    def _typed(self, text: pl.Series) -> pl.Series:
+        # A serial number such as 007 would not survive as a number. A bearing such as 045 does.
+        if self.header.headed and not meaning(text.name) and text.str.contains(_CODE).any():
+            return text
+        return as_numbers(text, self.mark)
+
+
+def _holds_a_number(cells: list[pl.Expr]) -> pl.Expr:
+    return pl.any_horizontal(False, *(cell.str.contains(r"^[-+]?[0-9.,]+$") for cell in cells))

@@ -1,0 +1,105 @@
+"""Finding the header, the row of units and the first row of data in a grid of cells."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from pdwkit.io.cells import is_value
+from pdwkit.io.names import distinct, meaning, plain
+from pdwkit.io.units import unit_named
+
+COMMENT_MARKS = ("#", "%", "//")
+Row = Sequence[str]
+# Once this many rows in a row are as wide as the table and hold numbers only, the data has begun.
+_RUN_OF_DATA = 20
+
+
+@dataclass(frozen=True)
+class Header:
+    """The names and units of the columns, and the index of the first row after them."""
+
+    names: list[str]
+    units: dict[str, str]
+    headed: bool
+    body: int
+
+
+def find_header(rows: Sequence[Row], wanted: Collection[str] = ()) -> Header:
+    """Find the header among the first rows, whose cells are stripped.
+
+    It is the row that names the most fields, or `wanted` columns. If none does, it is the first
+    row as wide as the table, unless that is data.
+
+    >>> find_header([["Site 4"], ["Time", "Freq"], ["s", "MHz"], ["0.1", "9410"]])
+    Header(names=['Time', 'Freq'], units={'Time': 's', 'Freq': 'MHz'}, headed=True, body=3)
+    """
+    filled = [index for index, row in enumerate(rows) if any(row)]
+    if not filled:
+        return Header([], {}, False, len(rows))
+    plain_rows = [index for index in filled if not is_comment(rows[index])] or filled
+    widths = Counter(_width(rows[index]) for index in plain_rows[len(plain_rows) // 2 :])
+    width = max(widths, key=lambda each: (widths[each], each))
+    first = next(index for index in plain_rows if _width(rows[index]) >= width)
+
+    known = {plain(name) for name in wanted if not name.isdecimal()}
+    best, most, run = None, 0, 0
+    for index in filled:
+        row = _uncommented(rows[index])
+        values = sum(map(is_value, row))
+        run = run + 1 if values and is_value(row[0]) and len(row) >= width else 0
+        if run > _RUN_OF_DATA:
+            break
+        if 2 * values < _width(row):
+            fields = sum(bool(meaning(cell)) or plain(cell) in known for cell in row if cell)
+            # A lone word such as "Time" above a wider table is a title.
+            if fields > most and (fields > 1 or (len(row) >= width and not values)):
+                best, most = index, fields
+    # One such word further down, in a table that has a header already, is a cell like any other.
+    if best is None or (most == 1 and _is_header(rows[first]) and not known and best > first + 1):
+        best = first
+        if not _is_header(rows[first]):
+            widest = max(_width(rows[index]) for index in plain_rows if index >= first)
+            return Header(distinct([""] * widest), {}, False, first)
+
+    names = distinct(_uncommented(rows[best]))
+    below = next((index for index in filled if index > best), best)
+    cells = _uncommented(rows[below])
+    units = {
+        name: unit for name, cell in zip(names, cells, strict=False) if (unit := unit_named(cell))
+    }
+    if (
+        below == best
+        or not units
+        or any(map(is_value, cells))
+        or 3 * len(units) < sum(map(_is_word, cells))
+    ):
+        return Header(names, {}, True, best + 1)
+    return Header(names, units, True, below + 1)
+
+
+def is_comment(row: Row) -> bool:
+    """Return whether a row is a remark. One that holds as many numbers as words is data."""
+    return row[0].startswith(COMMENT_MARKS) and not (
+        len(row) > 1
+        and any(map(is_value, row[1:]))
+        and not row[0][1:2].isspace()
+        and len(row[0]) > 1
+    )
+
+
+def _is_header(row: Row) -> bool:
+    return not any(map(is_value, row))
+
+
+def _is_word(cell: str) -> bool:
+    return any(map(str.isalpha, cell))
+
+
+def _uncommented(row: Row) -> Row:
+    if len(row[0]) > 1 and row[0].startswith(COMMENT_MARKS):
+        return [row[0].lstrip("#%/ "), *row[1:]]
+    return row
+
+
+def _width(row: Row) -> int:
+    return max((position for position, cell in enumerate(row, start=1) if cell), default=0)

@@ -1,0 +1,103 @@
+"""What a user can say about an input. Importing this loads no table library."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from pdwkit.errors import UsageError
+
+FIELDS = ("toa", "rf", "pw", "pa", "aoa")
+# As a column, this switches a field off; as the sensor, it reads all receivers as one.
+NONE = "none"
+
+# Python callers may pass more kinds of value than the command line has a syntax for.
+if TYPE_CHECKING:
+    Pairs = Mapping[str, str | int] | Sequence[str]
+    Hertz = str | float
+else:
+    Pairs = list[str]
+    Hertz = str
+
+_HERTZ = re.compile(r"(\d+\.?\d*(?:e[+-]?\d{1,2})?) ?([kmg]?)(?:hz|s/s|sps)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read an input, where the input does not say.
+
+    Args:
+        column: The column of a field (toa, rf, pw, pa or aoa), by name or by number from 1,
+            as in toa=Time or toa=2. pa=none ignores a field.
+        unit: The unit of a field, as in toa=s, rf=GHz, aoa=rad or toa=samples@100M.
+        sensor: The column that tells receivers apart, to analyse each by itself; or none, to
+            read them as one.
+        centre: The receiver's centre frequency, as in 433.92M. It turns offsets into carriers.
+        format: The file's format, as in csv or cu8, when its name does not tell.
+        rate: The sample rate, as in 250k, of a recording or of times counted in samples.
+    """
+
+    column: Pairs = field(default_factory=list)
+    unit: Pairs = field(default_factory=list)
+    sensor: str | None = None
+    centre: Hertz | None = None
+    format: str | None = None
+    rate: Hertz | None = None
+
+    def __post_init__(self) -> None:
+        for option in ("column", "unit"):
+            pairs = _by_field(option, getattr(self, option))
+            object.__setattr__(self, option, [f"{key}={value}" for key, value in pairs.items()])
+        for option in ("centre", "rate"):
+            if (value := getattr(self, option)) is not None:
+                hertz(value, f"--{option}")
+                object.__setattr__(self, option, str(value))
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The column named for each field."""
+        return _by_field("column", self.column)
+
+    @property
+    def units(self) -> dict[str, str]:
+        """The unit named for each field."""
+        return _by_field("unit", self.unit)
+
+    @property
+    def centre_hz(self) -> float | None:
+        """The centre frequency as a number."""
+        return None if self.centre is None else hertz(self.centre, "--centre")
+
+    @property
+    def rate_hz(self) -> float | None:
+        """The sample rate as a number."""
+        return None if self.rate is None else hertz(self.rate, "--rate")
+
+
+def hertz(value: str | float, option: str) -> float:
+    """Return a frequency or a rate, written with or without a prefix.
+
+    >>> hertz("433.92M", "--centre"), hertz("250 kS/s", "--rate")
+    (433920000.0, 250000.0)
+    """
+    match = _HERTZ.fullmatch(str(value).strip())
+    if not match or not float(match[1]):
+        raise UsageError(f"{option}: {value!r} is not a frequency. Write it as in 433.92M or 250k.")
+    return float(Decimal(match[1]) * 1000 ** " kmg".index(match[2].lower() or " "))
+
+
+def _by_field(option: str, pairs: Pairs | None) -> dict[str, str]:
+    if isinstance(pairs, Mapping):
+        pairs = [f"{key}={value}" for key, value in pairs.items()]
+    found = {}
+    for pair in [pairs] if isinstance(pairs, str) else pairs or ():
+        key, _, value = pair.partition("=")
+        name = key.strip().lower().partition("_")[0]
+        if name not in FIELDS or not value.strip():
+            raise UsageError(
+                f"--{option}: {pair!r} is not FIELD={option.upper()}. "
+                f"The fields are {', '.join(FIELDS)}."
+            )
+        found[name] = value.strip()
+    return found

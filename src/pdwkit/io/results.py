@@ -1,0 +1,175 @@
+"""A folder of results: written all or none, and read back."""
+
+import os
+import tempfile
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import MappingProxyType
+
+import msgspec
+import polars as pl
+
+from pdwkit.arrays import IntArray
+from pdwkit.emitters import Emitter
+from pdwkit.errors import PdwkitError, UsageError
+from pdwkit.files import replacing
+from pdwkit.io.capture import Capture, reopen_capture
+from pdwkit.io.messages import printable, reading_errors
+from pdwkit.io.tables import load_table, write_text
+from pdwkit.pulses import FrequencyKind
+from pdwkit.readings import Reading
+
+FORMAT = 1
+FORMATS = ("csv", "sigmf")
+PULSES_FILE = "pulses.parquet"
+EMITTERS_FILE = "emitters.json"
+LABEL = "emitter"
+
+Writer = Callable[[Path], None]
+
+
+@dataclass(frozen=True)
+class _Version:
+    format: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Document:
+    format: int
+    # A string, since readers of JSON would round so large a number.
+    time_origin_ns: str
+    frequency_kind: FrequencyKind | None = None
+    input: Reading = Reading()  # noqa: RUF009
+    emitters: tuple[Emitter, ...]
+
+
+def labelled(capture: Capture, labels: IntArray) -> pl.LazyFrame:
+    """Return every input row with its `emitter`. An input column of that name is renamed."""
+    table = capture.table()
+    renamed = _renamed(capture.source.columns)
+    # Horizontal concatenation streams, where adding a whole column would not.
+    return pl.concat([table.rename(renamed), pl.LazyFrame({LABEL: labels})], how="horizontal")
+
+
+def check_writable(folder: str | Path) -> None:
+    """Refuse a folder that cannot take results, before the work is done. Leaves nothing behind."""
+    folder = Path(folder).absolute()
+    try:
+        nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise PdwkitError(
+            f"{printable(folder)}: cannot be written ({error.strerror}). Choose another --out."
+        ) from error
+
+
+def write_results(
+    folder: str | Path,
+    capture: Capture,
+    labels: IntArray,
+    emitters: Sequence[Emitter],
+    *,
+    formats: Collection[str] = (),
+    extra: Mapping[str, Writer] = MappingProxyType({}),
+) -> None:
+    """Write the result files. None takes its place until all have been written.
+
+    `formats` adds the results as any of `FORMATS`. `extra` has a writer for each further file.
+    """
+    if unknown := set(formats) - set(FORMATS):
+        raise UsageError(f"Results cannot be written as {min(unknown)!r}. Use csv or sigmf.")
+    folder, rows = Path(folder), labelled(capture, labels)
+    # Files take their places from last to first, so emitters.json marks a finished folder.
+    writers: dict[str, Writer] = {
+        EMITTERS_FILE: lambda path: _write_document(path, capture, emitters),
+        PULSES_FILE: lambda path: rows.sink_parquet(path.absolute(), compression="snappy"),
+        **extra,
+    }
+    if "csv" in formats:
+        writers["pulses.csv"] = lambda path: write_text(rows, path)
+        writers["emitters.csv"] = lambda path: write_text(_emitter_rows(emitters), path)
+    if "sigmf" in formats:
+        from pdwkit.io.sigmf_results import write
+
+        writers["pulses.sigmf-meta"] = lambda path: write(path, capture, labels, emitters)
+    _check_places([folder / name for name in writers], capture)
+    with ExitStack() as stack, reading_errors(capture.source.name, "a table"):
+        for name, writer in writers.items():
+            writer(stack.enter_context(replacing(folder / name)))
+
+
+def read_results(folder: str | Path) -> tuple[Reading, tuple[Emitter, ...]]:
+    """Return how the input was read, and its emitters."""
+    path = Path(folder) / EMITTERS_FILE
+    with reading_errors(printable(path), "a list of emitters"):
+        data = path.read_bytes()
+        if (version := msgspec.json.decode(data, type=_Version).format) != FORMAT:
+            raise PdwkitError(
+                f"{printable(path)}: has format {version}, and this version reads {FORMAT}. "
+                "Upgrade pdwkit, or analyse the capture again."
+            )
+        document = msgspec.json.decode(data, type=_Document, strict=False)
+        origin = int(document.time_origin_ns)
+    reading = replace(document.input, time_origin_ns=origin, frequency_kind=document.frequency_kind)
+    return reading, document.emitters
+
+
+def open_results(folder: str | Path) -> Capture:
+    """Return `pulses.parquet`, read as the input was. Its labels are in the column `emitter`."""
+    reading, _ = read_results(folder)
+    if not reading.columns:
+        raise PdwkitError(
+            f"{printable(folder)}: {EMITTERS_FILE} does not say how the input was read. "
+            "Analyse the capture again."
+        )
+    return reopen_capture(load_table(Path(folder) / PULSES_FILE), reading)
+
+
+def _renamed(columns: Sequence[str]) -> dict[str, str]:
+    """Move `emitter` to `emitter_input`, and a column that is there already one step on."""
+    renamed, name = {}, LABEL
+    while name in columns:
+        renamed[name] = f"{name}_input"
+        name = renamed[name]
+    return renamed
+
+
+def _check_places(paths: Sequence[Path], capture: Capture) -> None:
+    check_writable(paths[0].parent)
+    source = Path(capture.source.name)
+    for path in paths:
+        if path.is_dir() or (path.exists() and source.exists() and path.samefile(source)):
+            what = "a folder" if path.is_dir() else "the input"
+            raise PdwkitError(
+                f"{printable(path)}: is {what}, and a result would replace it. Choose another --out."
+            )
+
+
+def _write_document(path: Path, capture: Capture, emitters: Sequence[Emitter]) -> None:
+    reading = capture.reading
+    described = msgspec.to_builtins(reading)
+    del described["time_origin_ns"], described["frequency_kind"]
+    described["time_zero_ns"] = str(reading.time_zero_ns)
+    document = {
+        "format": FORMAT,
+        "time_origin_ns": str(reading.time_origin_ns),
+        "frequency_kind": reading.frequency_kind,
+        "input": described,
+        "emitters": emitters,
+    }
+    data = msgspec.json.encode(document, enc_hook=lambda number: number.item())
+    path.write_bytes(msgspec.json.format(data) + b"\n")
+
+
+def _emitter_rows(emitters: Sequence[Emitter]) -> pl.LazyFrame:
+    """Return a row for each emitter, with its best candidate and a count of its modes."""
+    rows = []
+    for emitter in emitters or [Emitter(id=0, pulses=0, first_toa_us=0, last_toa_us=0)]:
+        row = {"id": emitter.id} | msgspec.to_builtins(emitter, enc_hook=lambda n: n.item())
+        identity = row.pop("identity") or {"status": None, "candidates": ()}
+        best = next(iter(identity["candidates"]), {})
+        row |= {"modes": len(emitter.modes), "identity": identity["status"]}
+        rows.append(row | {f"identity_{key}": best.get(key) for key in ("name", "mode", "score")})
+    return pl.LazyFrame(rows, infer_schema_length=None).head(len(emitters))

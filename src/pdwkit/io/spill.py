@@ -1,0 +1,109 @@
+"""Blocks of rows kept on disk, for tables that memory should not hold."""
+
+import io
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from pdwkit.errors import PdwkitError
+from pdwkit.io.table import Frame
+
+# A table that takes more memory than this goes to disk.
+MEMORY_BYTES = 256 << 20
+
+Stored = dict[str, tuple[int, int]]
+"""The offset and size of each of a block's columns."""
+
+
+class Spill:
+    """A file with no name, so that it goes with the process however that ends."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._file.close)
+
+    def put(self, block: pl.DataFrame) -> Stored:
+        """Store a block, each column by itself so that it can be read by itself."""
+        stored = {}
+        for column in block:
+            start = self._file.seek(0, io.SEEK_END)
+            try:
+                column.to_frame().write_ipc(self._file, compat_level=pl.CompatLevel.newest())
+            except (OSError, pl.exceptions.PolarsError) as error:
+                raise PdwkitError(
+                    f"{tempfile.gettempdir()}: has no room for a large table's temporary copy. "
+                    "Set TMPDIR to a folder that has."
+                ) from error
+            stored[column.name] = (start, self._file.seek(0, io.SEEK_END) - start)
+        return stored
+
+    def get(self, stored: Stored, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        """Return a stored block, or some of its columns."""
+        found = []
+        for name in columns or stored:
+            start, size = stored[name]
+            with self._lock:
+                self._file.seek(start)
+                data = self._file.read(size)
+            found.append(pl.read_ipc(data).to_series())
+        return pl.DataFrame(found)
+
+
+def gathered(blocks: Iterable[pl.DataFrame]) -> Frame:
+    """Put blocks end to end, in memory while they are small. A column takes its widest type."""
+    held: list[pl.DataFrame] = []
+    stored: list[Stored] = []
+    spill, size = None, 0.0
+    kinds: dict[str, pl.DataType] = {}
+    for block in blocks:
+        for column in block:
+            kind = pl.Null() if column.null_count() == len(column) else column.dtype
+            kinds[column.name] = _wider(kinds.get(column.name, kind), kind)
+        held.append(block)
+        size += block.estimated_size()
+        if size > MEMORY_BYTES:
+            spill = spill or Spill()
+            while held:
+                stored.append(spill.put(held.pop(0)))
+    schema = pl.Schema({name: pl.Float64() if k == pl.Null else k for name, k in kinds.items()})
+
+    def widened(block: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
+        return pl.DataFrame(
+            block[name].cast(schema[name])
+            if name in block
+            else pl.Series(name, dtype=schema[name]).clear(len(block))
+            for name in columns
+        )
+
+    if spill is None:
+        return pl.concat([widened(block, schema) for block in held] or [pl.DataFrame()])
+
+    def source(
+        columns: list[str] | None, keep: pl.Expr | None, rows: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        for place in stored:
+            present = [name for name in columns or () if name in place]
+            block = widened(spill.get(place, present), columns or schema)
+            if rows is not None:
+                block = block.head(rows)
+                rows -= len(block)
+            yield block if keep is None else block.filter(keep)
+            if rows == 0:
+                return
+
+    return register_io_source(source, schema=schema)
+
+
+def _wider(one: pl.DataType, other: pl.DataType) -> pl.DataType:
+    if one == other or other == pl.Null:
+        return one
+    if one == pl.Null:
+        return other
+    if one.is_numeric() and other.is_numeric():
+        return next((kind for kind in (one, other) if kind.is_decimal()), pl.Float64())
+    return pl.String()

@@ -1,0 +1,165 @@
+"""Units: how they are spelt, what they are worth, and which of them a column's values allow."""
+
+import math
+import re
+import unicodedata
+from fractions import Fraction
+
+import numpy as np
+
+from pdwkit.arrays import FloatArray
+from pdwkit.errors import UsageError
+from pdwkit.io.options import hertz
+
+SAMPLES = "samples"
+# Amplitudes that are not in decibels, and the decibels in a factor of ten.
+DECIBELS_A_DECADE = {"linear": 20, "W": 10}
+
+# What one of each unit is worth in the field's own: µs, MHz, dB or degrees.
+_TIME = {
+    "ps": Fraction(1, 10**6),
+    "ns": Fraction(1, 1000),
+    "us": Fraction(1),
+    "ms": Fraction(1000),
+    "s": Fraction(10**6),
+    "min": Fraction(60 * 10**6),
+}
+_WORTH = {
+    "toa": _TIME,
+    "pw": _TIME,
+    "rf": {
+        "Hz": Fraction(1, 10**6),
+        "kHz": Fraction(1, 1000),
+        "MHz": Fraction(1),
+        "GHz": Fraction(1000),
+    },
+    "pa": dict.fromkeys(["dB", *DECIBELS_A_DECADE], Fraction(1)),
+    "aoa": {"deg": Fraction(1), "rad": Fraction(180 / math.pi), "mrad": Fraction(0.18 / math.pi)},
+}
+_SPELLINGS = {
+    "ps": r"ps(ecs?)?|picosec(ond)?s?",
+    "ns": r"ns(ecs?)?|nanos(ec(ond)?s?)?",
+    "us": r"[uμ]s(ecs?)?|micros(ec(ond)?s?)?",
+    "ms": r"ms(ecs?)?|millis(ec(ond)?s?)?",
+    "s": r"s|sec(ond)?s?",
+    "min": r"minutes?",
+    SAMPLES: r"samp(le)?s?|ticks?|clks?|clocks|cycles",
+    "Hz": r"hz|hertz",
+    "kHz": r"khz|kilohertz",
+    "MHz": r"mhz|megahertz",
+    "GHz": r"ghz|gigahertz",
+    "dB": r"db(m|w|fs|c|v|mv|[uμ]v(/m)?)?|decibels?",
+    "linear": r"lin(ear)?|[muμ]?v|volts?|counts?|adc",
+    "W": r"[muμ]?w|watts?",
+    "deg": r"°|o|degs?|degrees?",
+    "rad": r"rads?|radians?",
+    "mrad": r"mrad",
+}
+_MULTIPLE = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(\D+)")
+
+# The values that a column without a unit may hold, in each unit that people write it in.
+# Carriers run from VHF to W band; nobody writes VHF in kHz or HF in GHz.
+_CARRIERS = {"Hz": (2e7, 1.1e11), "kHz": (1.1e5, 1.1e8), "MHz": (20, 1.1e5), "GHz": (0.1, 110)}
+_WIDEST_OFFSET_MHZ = 2000
+_WIDTHS_US = (0.01, 20_000)
+# The usual gap between pulses, from the densest receiver to a beacon.
+_GAPS_US = (0.1, 2e7)
+_UNIX_TIMES_S = (1e9, 2.5e9)
+# No receiver spans this many decibels above its reference.
+_MOST_DECIBELS = 200
+# Of several units that fit, the one that comes closest to these is suggested.
+_TYPICAL = {"toa": 300.0, "pw": 10.0, "rf": 3000.0}
+
+
+def unit_named(text: str) -> str | None:
+    """Return our name for a unit of any field, or None if the text is not one.
+
+    >>> unit_named("[µsec]"), unit_named("MHZ"), unit_named("12.5 ns"), unit_named("mean")
+    ('us', 'MHz', '12.5ns', None)
+    """
+    text = unicodedata.normalize("NFKC", text).strip(" ()[]{}<>.").lower()
+    count, text = match.groups() if (match := _MULTIPLE.fullmatch(text)) else ("", text)
+    name = next((name for name, form in _SPELLINGS.items() if re.fullmatch(form, text)), None)
+    if count:
+        return f"{count}{name}" if name in _TIME and float(count) else None
+    return name
+
+
+def measures(unit: str, field: str) -> bool:
+    """Return whether a unit, by our name for it, is one of this field's."""
+    counted = unit.startswith(SAMPLES) or unit[0].isdigit()
+    return field in ("toa", "pw") if counted else unit in _WORTH[field]
+
+
+def stated_unit(field: str, text: str) -> str:
+    """Return our name for a unit given as an option.
+
+    >>> stated_unit("toa", "ticks@100M")
+    'samples@100000000.0'
+    """
+    name, at, rate = text.partition("@")
+    unit = name if name in _WORTH[field] else unit_named(name)
+    if not unit or not measures(unit, field) or (at and unit != SAMPLES):
+        counted = ["10ns", "samples@100M"] if measures(SAMPLES, field) else []
+        known = ", ".join([*_WORTH[field], *counted])
+        raise UsageError(f"--unit: {text!r} is not a unit of {field}. Use one of {known}.")
+    return f"{unit}@{hertz(rate, '--unit')}" if at else unit
+
+
+def worth(field: str, unit: str) -> Fraction:
+    """Return what one `unit` is in the field's own unit."""
+    if unit.startswith(SAMPLES):
+        return 10**6 / Fraction(unit.partition("@")[2])
+    if match := _MULTIPLE.fullmatch(unit):
+        return Fraction(match[1]) * _TIME[match[2]]
+    return _WORTH[field][unit]
+
+
+def units_allowed(field: str, values: FloatArray) -> list[str]:
+    """Return the units in which these finite values make sense, the likeliest first.
+
+    >>> units_allowed("rf", np.array([9.41e9])), units_allowed("pw", np.array([2e-4]))
+    (['Hz'], ['s', 'ms'])
+    """
+    if not values.any():
+        return [next(unit for unit, value in _WORTH[field].items() if value == 1)]
+    if field == "toa":
+        return _time_units(values)
+    # Percentiles, and no zeros, so that a few placeholders decide nothing.
+    low, middle, high = np.percentile(values[values != 0], [2, 50, 98], method="nearest")
+    if field == "pa":
+        return ["linear" if low > 0 and (high > _MOST_DECIBELS or high <= 1) else "dB"]
+    if field == "aoa":
+        return ["deg"] if max(-low, high) > math.tau else ["rad", "deg"]
+    if field == "pw":
+        return _fitting(field, float(np.median(np.abs(values[values != 0]))), _WIDTHS_US)
+    carriers = [unit for unit, (least, most) in _CARRIERS.items() if least <= low <= high <= most]
+    offsets = _fitting(field, max(-low, high), (0, _WIDEST_OFFSET_MHZ))
+    return sorted(carriers, key=lambda unit: _oddness(field, middle, unit)) or offsets[::-1]
+
+
+def _time_units(times: FloatArray) -> list[str]:
+    gaps = np.diff(np.unique(times))
+    if not len(gaps):
+        return ["us", "s", "ms", "ns"]
+    allowed = _fitting("toa", float(np.median(gaps)), _GAPS_US)
+    # Whole seconds cannot time pulses, so such numbers are a counter that only looks like a date.
+    whole = bool((times % 1 == 0).all())
+    first, last = _UNIX_TIMES_S
+    dates = [
+        unit
+        for unit in allowed
+        if first <= float(np.median(times)) * _TIME[unit] / 1e6 <= last
+        and not (whole and unit == "s")
+    ]
+    return dates or allowed
+
+
+def _fitting(field: str, value: float, limits: tuple[float, float]) -> list[str]:
+    usual = [unit for unit in _WORTH[field] if unit not in ("ps", "min")]
+    fitting = [unit for unit in usual if limits[0] <= value * worth(field, unit) <= limits[1]]
+    return sorted(fitting, key=lambda unit: _oddness(field, value, unit))
+
+
+def _oddness(field: str, value: float, unit: str) -> float:
+    return abs(math.log(value) + math.log(worth(field, unit) / _TYPICAL[field]))
