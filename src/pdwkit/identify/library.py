@@ -1,0 +1,180 @@
+"""Naming emitters from a library."""
+
+import csv
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+
+from pdwkit.emitters import Emitter
+from pdwkit.errors import PdwkitError
+from pdwkit.identify.corrections import Correction
+from pdwkit.identify.matching import LIMIT, Comparison, Matcher, drift
+from pdwkit.identify.sheets import sheet_entries
+from pdwkit.identify.signatures import MAIN_PARAMETERS, SITE_PARAMETERS, signatures_of
+from pdwkit.identify.storage import Contents, read_contents
+from pdwkit.identities import Candidate, Identity
+from pdwkit.pulses import FrequencyKind
+
+BUILT_IN = "dfs"
+NO_RECEIVER = "none"
+
+# One name beats another that also fits if its misfit is lower by this: 20 times as likely.
+_DECISIVE = 2 * math.log(20)
+# A name needs half of its entry's main parameters; on less, the match is only `ambiguous`.
+_ENOUGH_EVIDENCE = 0.5
+_MOST_CANDIDATES = 10
+# The misfit at which the score has fallen to 1/e.
+_SCORE_SCALE = 16.0
+# Among entries that fit alike, the narrow one ranks first, and one whose burst has as many
+# pulses. Neither rules an entry out: bursts repeat, and lose pulses.
+_BREADTH_MISFIT = 0.1
+_COUNT_MISFIT = 4.0
+
+
+class Library:
+    """Known emitters, ready to be matched. `load_library` makes one."""
+
+    def __init__(self, contents: Contents, receiver: str | None = None) -> None:
+        self.entries = contents.entries
+        self._matcher = Matcher([entry.signature for entry in self.entries])
+        self._kinds = {entry.signature.frequency_kind for entry in self.entries} - {None}
+        corrections: dict[str, Correction | None] = {NO_RECEIVER: None, **contents.receivers}
+        if receiver is not None and receiver not in corrections:
+            raise PdwkitError(
+                f"The library has no correction for receiver {receiver!r}. Choose from"
+                f" {', '.join(map(repr, corrections))}, or make one with `pdwkit library adapt`."
+            )
+        self._corrections = corrections if receiver is None else {receiver: corrections[receiver]}
+        self._told: set[str] = set()
+        self._voter = None
+        if contents.method == "online" and self.entries:
+            from pdwkit.identify.learners import Voter
+
+            self._voter = Voter(self.entries)
+
+    def identify(
+        self, emitters: Sequence[Emitter], frequency_kind: FrequencyKind | None
+    ) -> list[Identity]:
+        """Return an identity for each emitter of one capture.
+
+        Unless a receiver was named, each sensor's emitters get the stored correction under which
+        most of them fit, and none if no correction does better than that.
+        """
+        if frequency_kind and self._kinds - {frequency_kind}:
+            self._tell(
+                "Carrier frequencies and offsets are never compared, so frequency plays no part"
+                " for some entries. --centre turns offsets into carriers."
+            )
+        sensors = defaultdict(list)
+        for place, emitter in enumerate(emitters):
+            sensors[emitter.sensor].append(place)
+        identities: dict[int, Identity] = {}
+        for places in sensors.values():
+            trials = {
+                name: [self._identity(emitters[i], frequency_kind, correction) for i in places]
+                for name, correction in self._corrections.items()
+            }
+            best = max(trials, key=lambda name: sum(i.status != "unknown" for i in trials[name]))
+            if best != NO_RECEIVER and len(trials) > 1:
+                self._tell(
+                    f"Using the library's correction for receiver {best!r}, which fits best."
+                    " --receiver chooses another, or none."
+                )
+            identities.update(zip(places, trials[best], strict=True))
+        return [identities[place] for place in range(len(emitters))]
+
+    def _identity(
+        self, emitter: Emitter, kind: FrequencyKind | None, correction: Correction | None
+    ) -> Identity:
+        fitting: list[Comparison] = []
+        near: list[Comparison] = []
+        contenders: set[str] = set()
+        for seen in signatures_of(emitter, kind, SITE_PARAMETERS):
+            seen = correction.apply(seen) if correction else seen
+            compared = self._matcher.compare(seen)
+            fits = [one for one in compared if one.fits]
+            near += [one for one in compared if not one.fits and len(_against(one)) == 1]
+            fitting += fits
+            sound = [one for one in fits if one.evidence >= _ENOUGH_EVIDENCE]
+            least = min((one.misfit for one in sound), default=0.0)
+            names = {self.entries[c.index].name for c in sound if c.misfit < least + _DECISIVE}
+            if self._voter and sound:
+                names = {self._voter.vote(seen)} & {self.entries[c.index].name for c in sound}
+            contenders |= names
+        if not fitting:
+            return Identity(status="unknown", candidates=self._ranked(near, emitter, set())[:1])
+        return Identity(
+            status="known" if len(contenders) == 1 else "ambiguous",
+            candidates=self._ranked(fitting, emitter, contenders),
+        )
+
+    def _ranked(
+        self, comparisons: Sequence[Comparison], emitter: Emitter, contenders: set[str]
+    ) -> tuple[Candidate, ...]:
+        """Return the best entry of each name and mode; a name that was beaten scores no higher."""
+        scored = [(self._score(one, emitter), one) for one in comparisons]
+        scored.sort(key=lambda pair: (self.entries[pair[1].index].name not in contenders, -pair[0]))
+        best: dict[tuple[str, str | None], Candidate] = {}
+        ceiling = 1.0
+        for score, one in scored:
+            entry = self.entries[one.index]
+            if (entry.name, entry.mode) not in best and len(best) < _MOST_CANDIDATES:
+                ceiling = min(ceiling, score)
+                against = _against(one)
+                best[entry.name, entry.mode] = Candidate(
+                    name=entry.name,
+                    mode=entry.mode,
+                    score=round(ceiling, 4),
+                    agrees=tuple(name for name in one.distances if name not in against),
+                    disagrees=against,
+                )
+        return tuple(best.values())
+
+    def _score(self, comparison: Comparison, emitter: Emitter) -> float:
+        values = self.entries[comparison.index].signature.values
+        misfit = comparison.misfit
+        for parameter in values.keys() & MAIN_PARAMETERS:
+            low, high, _ = values[parameter]
+            if high > low and "rf_low_mhz" not in values:
+                misfit += _BREADTH_MISFIT * math.log1p((high - low) / drift(parameter, high))
+        if burst := values.get("pulses"):
+            nearest = min(max(emitter.pulses, burst.low), burst.high)
+            misfit += _COUNT_MISFIT * min(1.0, 2 * abs(emitter.pulses / nearest - 1))
+        return comparison.evidence * math.exp(-misfit / _SCORE_SCALE)
+
+    def _tell(self, note: str) -> None:
+        if note not in self._told:
+            self._told.add(note)
+            logging.getLogger("pdwkit").info(note)
+
+
+def load_library(path_or_name: str | Path, receiver: str | None = None) -> Library:
+    """Load a library file, or the built-in "dfs".
+
+    `receiver` names a correction that `pdwkit library adapt` stored, or is "none". Without it,
+    the correction that fits the capture best is used.
+
+    >>> len(load_library("dfs").entries)
+    19
+    """
+    return Library(load_contents(path_or_name), receiver)
+
+
+def load_contents(path_or_name: str | Path) -> Contents:
+    """Read a library file, or the built-in "dfs"."""
+    if str(path_or_name) != BUILT_IN:
+        return read_contents(Path(path_or_name))
+    table = (resources.files("pdwkit") / "dfs_signals.csv").read_text(encoding="utf-8")
+    return Contents(sheet_entries(list(csv.DictReader(table.splitlines())), BUILT_IN, quiet=True))
+
+
+def _against(comparison: Comparison) -> tuple[str, ...]:
+    """Return the parameters that are out of tolerance, and the patterns that differ at all."""
+    return tuple(
+        name
+        for name, distance in comparison.distances.items()
+        if distance > (0 if name.endswith("_pattern") else LIMIT)
+    )
