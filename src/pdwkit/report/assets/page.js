@@ -1,0 +1,289 @@
+// The overview plots, and the choice of pulses that everything on the page follows.
+
+const byId = (id) => document.getElementById(id);
+const DIMMED = pixel("#dde1e7");
+// How near a pointer has to be to a pulse, in pixels.
+const REACH = 9;
+// An emitter with fewer pulses in view than each of these gets dots a pixel larger.
+const SPARSE = [4000, 400, 40];
+
+// The choice is "all", "unassigned", "emitter:SLOT" or "true:CODE".
+let choice = "all";
+let isChosen = () => true;
+let order = new Uint32Array(0);
+const colours = new Uint32Array(count);
+const sizes = new Uint8Array(count);
+const plots = [];
+
+function chosenEmitter() {
+  return choice.startsWith("emitter:") ? emitters[choice.slice(8)] : null;
+}
+
+function choose(wanted) {
+  choice = wanted;
+  const [kind, text] = choice.split(":");
+  const number = Number(text);
+  isChosen = {
+    all: () => true,
+    unassigned: (i) => slots[i] === NONE,
+    emitter: (i) => slots[i] === number,
+    true: (i) => truth[i] === number,
+  }[kind];
+  byId("choice").value = choice;
+  byId("unassigned").ariaPressed = kind === "unassigned";
+  byId("fit").disabled = kind === "all";
+  for (const row of document.querySelectorAll("tr[data-choice]")) {
+    row.ariaCurrent = row.dataset.choice === choice;
+    if (row.dataset.choice === choice) reveal(row);
+  }
+  recolour();
+  const shown = kind === "true" ? holderOfMost() : chosenEmitter();
+  if (shown) showDetail(byId("detail"), shown);
+}
+
+function holderOfMost() {
+  const held = emitters.map(() => 0);
+  for (let i = 0; i < assigned; i++) if (isChosen(i)) held[slots[i]] += emitters[slots[i]].pulses / (data.starts[slots[i] + 1] - data.starts[slots[i]]);
+  return emitters.reduce((best, emitter) => (held[emitter.slot] > (held[best?.slot] ?? 0) ? emitter : best), null);
+}
+
+// Set each pulse's colour and the order of painting: the chosen last, and small emitters over large.
+function recolour() {
+  const alone = choice === "unassigned" || !emitters.length;
+  const byTruth = byId("by-truth")?.checked;
+  const palette = PALETTE.map(pixel);
+  const grey = pixel(choice === "all" && !alone || byTruth ? UNASSIGNED_COLOUR : INK);
+  const [behind, front] = [[], []];
+  for (const slot of [NONE, ...[...emitters].sort((a, b) => b.pulses - a.pulses).map((emitter) => emitter.slot)]) {
+    const own = slot === NONE ? grey : pixel(emitters[slot].colour);
+    for (let i = data.starts[slot]; i < data.starts[slot + 1]; i++) {
+      if (isChosen(i)) {
+        colours[i] = !byTruth ? own : truth[i] ? palette[truth[i] % palette.length] : grey;
+        front.push(i);
+      } else if (!alone) {
+        colours[i] = DIMMED;
+        behind.push(i);
+      }
+    }
+  }
+  order = Uint32Array.from(behind.concat(front));
+  cachedView = null;
+  plots.forEach((plot) => plot.invalidate());
+}
+
+// The pulses within the time in view, in painting order. All the plots share one list.
+let cachedView = null;
+function inView() {
+  const { low, high } = axes.t;
+  if (cachedView?.low === low && cachedView.high === high) return cachedView.pulses;
+  const [t, kept, perSlot] = [values.t, new Uint32Array(order.length), new Int32Array(NONE + 1)];
+  let total = 0;
+  for (let n = 0; n < order.length; n++) {
+    const i = order[n];
+    if (t[i] < low || t[i] > high) continue;
+    kept[total++] = i;
+    perSlot[slots[i]]++;
+  }
+  const pulses = kept.subarray(0, total);
+  const least = total > 20000 ? 1 : 2;
+  const sizeOf = perSlot.map((n) => Math.max(1 + SPARSE.filter((limit) => n < limit).length, least));
+  if (choice === "all" && emitters.length) sizeOf[NONE] = least;
+  const extra = choice === "all" ? 0 : 2;
+  for (let n = 0; n < total; n++) {
+    const i = pulses[n];
+    sizes[i] = colours[i] === DIMMED ? least : Math.max(sizeOf[slots[i]], extra);
+  }
+  cachedView = { low, high, pulses };
+  return pulses;
+}
+
+function nearest(plot, [left, top], xKey, yKey) {
+  let [best, least] = [null, REACH ** 2];
+  for (const i of inView()) {
+    const distance = (plot.left(positions[xKey][i]) - left) ** 2 + (plot.top(positions[yKey][i]) - top) ** 2;
+    if (distance <= least) [best, least] = [i, distance];
+  }
+  return best;
+}
+
+function showTip(lines, event) {
+  const tip = byId("tip");
+  tip.hidden = !lines;
+  if (!lines) return;
+  tip.textContent = lines.join("\n");
+  tip.style.left = `${Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20)}px`;
+  tip.style.top = `${Math.min(event.clientY + 14, innerHeight - tip.offsetHeight - 4)}px`;
+}
+
+function pulseLines(i) {
+  const measured = Object.keys(values).filter((key) => Number.isFinite(values[key][i]));
+  return [
+    slots[i] === NONE ? "Unassigned" : titleOf(emitters[slots[i]]),
+    ...(truth ? [truth[i] ? `Truth: ${data.trueNames[truth[i] - 1]}` : "Truth: a false pulse"] : []),
+    ...measured.map((key) => `${axes[key].title}: ${describe(key, values[key][i])}`),
+  ];
+}
+
+// Colours repeat, so ids are written at the middle of their pulses wherever there is room.
+function labelEmitters(plot, middles) {
+  if (choice !== "all" && !chosenEmitter()) return;
+  const { context } = plot;
+  const taken = [];
+  Object.assign(context, { textAlign: "left", lineWidth: 3, lineJoin: "round", strokeStyle: "#fff", fillStyle: INK });
+  for (const emitter of chosenEmitter() ? [chosenEmitter()] : emitters) {
+    const [left, top] = [plot.left(middles[emitter.slot][0]) + 5, plot.top(middles[emitter.slot][1]) - 7];
+    const inside = left > 0 && left < plot.width && top > -8 && top < plot.height;
+    if (!inside || taken.some(([x, y]) => Math.abs(x - left) < 18 && Math.abs(y - top) < 11)) continue;
+    taken.push([left, top]);
+    const place = [Math.min(left, plot.width - 16), Math.max(top, 7)];
+    context.strokeText(emitter.id, ...place);
+    context.fillText(emitter.id, ...place);
+  }
+}
+
+function addScatter(title, xKey, yKey, height, half = false) {
+  const middle = (key, { from, to }) => quantile(sortedFinite(positions[key].subarray(from, to)), 0.5);
+  const middles = xKey !== "t" && emitters.map((emitter) => [middle(xKey, emitter), middle(yKey, emitter)]);
+  const plot = new Plot(byId("plots"), {
+    title,
+    x: axes[xKey],
+    y: axes[yKey],
+    height,
+    half,
+    draw() {
+      plot.scatter(positions[xKey], positions[yKey], inView(), colours, sizes);
+      if (middles) labelEmitters(plot, middles);
+    },
+    click(_, place) {
+      const i = nearest(plot, place, xKey, yKey);
+      if (i !== null && slots[i] !== NONE) choose(`emitter:${slots[i]}`);
+    },
+    hover(_, place, event) {
+      const i = place && nearest(plot, place, xKey, yKey);
+      showTip(i === null ? null : pulseLines(i), event);
+    },
+  });
+  if (xKey !== "t") axes.t.plots.push(plot);
+  plots.push(plot);
+}
+
+// Call `mark(from, to)` for each stretch in which an emitter was heard. The pulses of a large
+// emitter are not all here, so it has a bit for each short time instead.
+function eachSpell(emitter, mark) {
+  if (emitter.to - emitter.from >= emitter.pulses) {
+    for (let i = emitter.from; i < emitter.to; i++) mark(values.t[i], values.t[i]);
+    return;
+  }
+  const bits = (emitter.bits ??= bytes(emitter.onAir));
+  const [first, last] = data.onAirSpan;
+  const step = (last - first) / (8 * bits.length);
+  for (let bin = 0; bin < 8 * bits.length; bin++) {
+    if (bits[bin >> 3] & (128 >> (bin & 7))) mark(first + bin * step, first + (bin + 1) * step);
+  }
+}
+
+function drawLane(plot, emitter, top, height) {
+  const { context } = plot;
+  let [start, end] = [0, -Infinity];
+  const flush = () => end > 0 && context.fillRect(start, top, end - start, height);
+  eachSpell(emitter, (from, to) => {
+    const [left, right] = [Math.floor(plot.left(from)), Math.floor(plot.left(to)) + 2];
+    if (right < 0 || left > plot.width) return;
+    if (left > end) {
+      flush();
+      start = left;
+    }
+    end = right;
+  });
+  flush();
+}
+
+// Lane n, counted from the top, is at position -n; the last is for unassigned pulses.
+function addTimeline() {
+  const lanes = [...emitters];
+  if (assigned < count) lanes.push({ id: "none", slot: NONE, from: assigned, to: count, pulses: 0, colour: UNASSIGNED_COLOUR });
+  const height = Math.min(lanes.length * Math.min(Math.max(130 / lanes.length, 7), 22), 330);
+  const y = new Axis("Emitter", "count", [0.5 - lanes.length, 0.5], { pad: 0 });
+  y.ticks = () => {
+    const every = Math.ceil((12 * (y.high - y.low)) / height);
+    const named = lanes.filter(({ slot }) => -slot > y.low && -slot < y.high && (lanes.length - 1 - slot) % every === 0);
+    return { unit: "", ticks: named.map(({ slot, id }) => [-slot, String(id)]) };
+  };
+  const laneAt = (place) => place && emitters[Math.round(((y.high - y.low) * place[1]) / plot.height - y.high)];
+  const plot = new Plot(byId("plots"), {
+    title: "On the air",
+    x: axes.t,
+    y,
+    height: Math.round(height) + MARGIN.top + MARGIN.bottom,
+    draw() {
+      const thickness = Math.max((0.75 * plot.height) / (y.high - y.low), 1);
+      const lit = new Uint8Array(NONE + 1);
+      for (let n = order.length - 1; n >= 0 && colours[order[n]] !== DIMMED; n--) lit[slots[order[n]]] = 1;
+      for (const pass of [0, 1]) {
+        for (const lane of lanes.filter(({ slot }) => lit[slot] === pass)) {
+          plot.context.fillStyle = pass ? lane.colour : "#dde1e7";
+          drawLane(plot, lane, plot.top(-lane.slot) - thickness / 2, thickness);
+        }
+      }
+    },
+    click: (_, place) => laneAt(place) && choose(`emitter:${laneAt(place).slot}`),
+    hover: (_, place, event) => showTip(laneAt(place) && [titleOf(laneAt(place)), laneAt(place).sentence], event),
+  });
+  plots.push(plot);
+}
+
+function addPlots() {
+  addTimeline();
+  const has = (key) => key in values;
+  const pairs = [["pw", "Frequency and width"], ["aoa", "Frequency and bearing"]].filter(([key]) => has("rf") && has(key));
+  const height = Object.keys(values).length > 3 ? 165 : 260;
+  if (has("rf")) addScatter(data.offsets ? "Frequency offset" : "Frequency", "t", "rf", 220);
+  for (const [key, title] of pairs) addScatter(title, key, "rf", 250, pairs.length > 1);
+  for (const key of ["pa", "pw", "aoa"].filter(has)) addScatter(axes[key].title, "t", key, height);
+  if (has("interval")) addScatter("Interval since the emitter's last pulse", "t", "interval", height);
+}
+
+function fitToChoice() {
+  const chosen = order.filter(isChosen);
+  for (const [key, axis] of Object.entries(axes)) {
+    const range = extent(Float64Array.from(chosen, (i) => values[key][i]), key === "t" ? 0 : 0.002);
+    if (range.length) axis.show(range);
+    if (range.length && key !== "t") axis.zoom(1.3);
+  }
+}
+
+function connectControls() {
+  byId("choice").append(
+    new Option("All pulses", "all"),
+    new Option(`Unassigned: ${data.unassigned.toLocaleString("en")} pulses`, "unassigned"),
+  );
+  for (const e of emitters) byId("choice").append(new Option(`${titleOf(e)} – ${e.sentence}`, `emitter:${e.slot}`));
+  data.trueNames.forEach((name, n) => byId("choice").append(new Option(`True emitter ${name}`, `true:${n + 1}`)));
+  const toggle = (wanted) => choose(wanted === choice ? "all" : wanted);
+  const actions = {
+    unassigned: () => toggle("unassigned"),
+    earlier: () => axes.t.zoom(1, 0, -0.4),
+    later: () => axes.t.zoom(1, 0, 0.4),
+    "zoom-in": () => axes.t.zoom(0.5),
+    "zoom-out": () => axes.t.zoom(2),
+    fit: fitToChoice,
+    reset: () => plots.forEach(({ x, y }) => [x, y].forEach((axis) => axis.reset())),
+  };
+  for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
+  byId("choice").addEventListener("change", ({ target }) => choose(target.value));
+  byId("by-truth")?.addEventListener("change", recolour);
+  addEventListener("keydown", ({ key, target }) => key === "Escape" && target.id !== "search" && choose("all"));
+  for (const table of document.querySelectorAll(".scroller table")) {
+    makeSortable(table);
+    table.tBodies[0].addEventListener("click", ({ target }) => toggle(target.closest("tr").dataset.choice));
+  }
+}
+
+connectControls();
+addPlots();
+choose("all");
+if (emitters.length) {
+  byId("emitters").querySelectorAll("i").forEach((swatch, slot) => (swatch.style.background = emitters[slot].colour));
+  makeSearchable(byId("emitters"), byId("search"), byId("matching"));
+  showDetail(byId("detail"), emitters[0]);
+}
