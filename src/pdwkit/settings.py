@@ -13,6 +13,7 @@ from pdwkit.files import replacing
 FORMAT = 1
 
 Cell = Literal["gru", "lstm", "rnn"]
+Preset = Literal["fast", "paper"]
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=sys.float_info.max)]
 # Far beyond the paper's search (32 units, 8 layers, 1,024 nodes), yet within a laptop's memory.
@@ -24,7 +25,7 @@ Nodes = Annotated[int, msgspec.Meta(ge=1, le=4096)]
 class ModelSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The size of a recurrent recogniser, by default the paper's Table 3, and how it learns.
 
-    Without a learning rate or a preset, training chooses its own.
+    Without a learning rate, the preset's is used.
     """
 
     cell: Cell = "gru"
@@ -32,7 +33,7 @@ class ModelSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     layers: Layers = 4
     dense: tuple[Nodes, Nodes, Nodes] = (1024, 512, 256)
     learning_rate: Positive | None = None
-    preset: Literal["fast", "paper"] | None = None
+    preset: Preset = "fast"
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

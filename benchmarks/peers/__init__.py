@@ -1,0 +1,1 @@
+"""Other ways to do our jobs, built from other libraries, to time and score against."""
