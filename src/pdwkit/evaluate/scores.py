@@ -9,6 +9,8 @@ import polars as pl
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.errors import PdwkitError
 from pdwkit.evaluate.scores_matching import Contingency, Label, Match, Outcome, match
+from pdwkit.io.codes import codes
+from pdwkit.io.table import Table
 from pdwkit.pulses import NO_EMITTER
 
 TURING_WINDOW = 1024
@@ -129,21 +131,15 @@ def turing_score(windows: FloatArray) -> float | None:
 def encode(column: Any) -> tuple[IntArray, list[Label]]:
     """Return a code for each row, 0 for no emitter, and the labels that 1, 2... stand for."""
     series = _series(column)
-    if series.dtype.is_integer():
-        values = series.cast(pl.Int64, wrap_numerical=True).fill_null(NO_EMITTER).to_numpy()
+    if series.dtype.is_signed_integer():  # the usual kind, which a table renumbers fastest
+        values = series.cast(pl.Int64).fill_null(NO_EMITTER).to_numpy()
         if len(values) and values.min() >= NO_EMITTER and values.max() < _MAX_TABLE:
             shifted = values + 1
             present = np.bincount(shifted) > 0
             present[0] = False
             return np.cumsum(present)[shifted], (np.flatnonzero(present) - 1).tolist()
-    raw = series.drop_nulls().unique().sort()
-    meanings = [_meaning(value) for value in raw]
-    names = [name for name in dict.fromkeys(meanings) if name is not None]
-    number: dict[Label | None, int] = {name: code for code, name in enumerate(names, 1)}
-    codes = [number.get(name, 0) for name in meanings]
-    if not names:
-        return np.zeros(len(series), np.int64), []
-    return series.replace_strict(raw, codes, default=0, return_dtype=pl.Int64).to_numpy(), names
+    indices, names = codes(Table(name="labels", frame=series.to_frame("l")), "l", len(series))
+    return indices + 1, names
 
 
 def _series(column: Any) -> pl.Series:
@@ -156,16 +152,7 @@ def _series(column: Any) -> pl.Series:
         # pandas marks a missing value with NaN or NA, also among text.
         objects = (None if str(value) in ("nan", "<NA>") else value for value in array)
         column = pl.Series(list(objects) if array.dtype == object else array, strict=False)
-    series: pl.Series = column
-    return series if series.dtype.is_numeric() else series.cast(pl.String)
-
-
-def _meaning(value: Any) -> Label | None:
-    if isinstance(value, str):
-        return None if value.strip() in ("", "-1", "-1.0") else value.strip()
-    if value != value or value == NO_EMITTER:
-        return None
-    return int(value) if float(value).is_integer() else float(value)
+    return pl.Series(column)
 
 
 def _adjusted_rand(true_sizes: IntArray, given_sizes: IntArray, cells: IntArray) -> float:
@@ -196,8 +183,10 @@ def _window_scores(true: IntArray, given: IntArray, pairs: IntArray) -> FloatArr
     narrow = np.min_scalar_type(max(int(pairs.max(initial=0)), 1 << 16))  # sorts faster
     for start in range(0, end, step):
         blocks = [
-            np.sort(codes[start : min(start + step, end)].astype(narrow).reshape(-1, TURING_WINDOW))
-            for codes in (true, given, pairs)
+            np.sort(
+                column[start : min(start + step, end)].astype(narrow).reshape(-1, TURING_WINDOW)
+            )
+            for column in (true, given, pairs)
         ]
         (true_entropy, classes), (given_entropy, _), (joint, _) = map(_row_entropies, blocks)
         emitters = classes - (blocks[0][:, 0] == 0)

@@ -22,8 +22,13 @@ from pdwkit.simulate.transmitter import Transmitter
 
 V = TypeVar("V", Value, Value | None)
 
+# About 20 GB as a table in memory, and 60 GB as CSV.
+MAX_IN_MEMORY = 2e8
+MAX_IN_FILE = 1e9
 # Pulses sent in one chunk, roughly: enough that each emitter's share is worth an array call.
 _CHUNK_PULSES = 200_000
+# New emitters in one chunk, roughly, however few pulses each sends.
+_CHUNK_BIRTHS = 1000
 # The size of the trial run that finds how many pulses a scene gives.
 _TRIAL_PULSES = 300_000
 _TRUTH_SCHEMA = {
@@ -52,7 +57,8 @@ def simulate(
     >>> simulate("paper", seed=1)["label"].n_unique()
     43
     """
-    return pl.concat(simulate_chunks(scene, seed, pulses=pulses, emitters=emitters), rechunk=True)
+    chunks = simulate_chunks(scene, seed, pulses=pulses, emitters=emitters, limit=MAX_IN_MEMORY)
+    return pl.concat(chunks, rechunk=True)
 
 
 def simulate_chunks(
@@ -61,9 +67,19 @@ def simulate_chunks(
     *,
     pulses: int | None = None,
     emitters: Sequence[TrueEmitter] | None = None,
+    limit: float = math.inf,
 ) -> Iterator[pl.DataFrame]:
-    """Yield the rows of `simulate` in one chunk or more, in bounded memory."""
-    return _chunks(_prepared(scene, seed, pulses), seed, emitters)
+    """Yield the rows of `simulate` in one chunk or more, in bounded memory.
+
+    A scene that would give more than `limit` pulses is refused at once.
+    """
+    scene = _prepared(scene, seed, pulses)
+    if (size := pulses or _most_pulses(scene, seed)) > limit:
+        raise PdwkitError(
+            f"The scene would give about {size:.2g} pulses, and the limit is {limit:.0g}. "
+            "Check that duration_s is in seconds and pri_us in µs, or ask for fewer pulses."
+        )
+    return _chunks(scene, seed, emitters)
 
 
 def draw_emitters(
@@ -82,17 +98,32 @@ def _prepared(scene: Scene | str | Path, seed: int, pulses: int | None) -> Scene
         return scene
     if pulses < 1:
         raise UsageError(f"{pulses} pulses were asked for; ask for 1 or more.")
-    first = itertools.islice(arrivals(scene, seed), sum(spec.count for spec in scene.emitters))
-    sent = scene.false_per_s * scene.duration_s
-    sent += sum(min(e.pulses, scene.duration_s * US_PER_S * _rate(e)) for e in first)
     # The second trial is long enough to average over beams and over emitters that come and go.
-    factor = min(1.0, _TRIAL_PULSES / max(sent, 1))
+    factor = min(1.0, _TRIAL_PULSES / max(_most_pulses(scene, seed), 1))
     for size in (min(pulses, _TRIAL_PULSES), pulses):
         received = sum(len(chunk) for chunk in _chunks(_stretched(scene, factor), seed))
         if not received:
             raise PdwkitError("The scene gives no pulses, so it cannot be stretched. Check it.")
         factor *= size / received
     return _stretched(scene, factor)
+
+
+def _first(scene: Scene, coming: Iterator[TrueEmitter]) -> list[TrueEmitter]:
+    """Take the emitters that replace no other."""
+    return list(itertools.islice(coming, sum(spec.count for spec in scene.emitters)))
+
+
+def _most_pulses(scene: Scene, seed: int) -> float:
+    """Estimate the pulses of a scene if none were lost, without making any."""
+    duration_us = scene.duration_s * US_PER_S
+    specs = [spec for spec in scene.emitters for _ in range(spec.count)]
+    sent = sum(
+        _rate(e) * duration_us
+        if spec.lifetime_s
+        else min(_rate(e) * max(min(e.stop_us, duration_us) - e.start_us, 0), e.pulses)
+        for spec, e in zip(specs, _first(scene, arrivals(scene, seed)), strict=True)
+    )
+    return sent * (1 + scene.false) + scene.false_per_s * scene.duration_s
 
 
 def _stretched(scene: Scene, factor: float) -> Scene:
@@ -131,7 +162,7 @@ def _chunks(
     noise = draw_noise(rng, scene.receiver)
     if emitters is None:
         coming = arrivals(scene, seed)
-        emitters = list(itertools.islice(coming, sum(spec.count for spec in scene.emitters)))
+        emitters = _first(scene, coming)
     else:
         coming = iter(())
     blank = [] if any(emitter.name for emitter in emitters) else ["name"]
@@ -164,10 +195,15 @@ def _windows(
     on_air = [Transmitter(emitter) for emitter in first]
     waiting = next(coming, None)
     start_us, duration_us = 0.0, scene.duration_s * US_PER_S
+    births = sum(s.count / span(s.lifetime_s)[1] for s in scene.emitters if s.lifetime_s)
+    longest_us = _CHUNK_BIRTHS / births * US_PER_S if births else math.inf
     while start_us < duration_us:
         rate = scene.false_per_s / US_PER_S
         rate += (1 + scene.false) * sum(_rate(source.emitter) for source in on_air)
-        end_us = min(start_us + _CHUNK_PULSES / rate if rate else math.inf, duration_us)
+        end_us = start_us + _CHUNK_PULSES / rate if rate else math.inf
+        if not scene.false_per_s:  # then a long silence needs no chunks of its own
+            end_us = max(end_us, min((source.next_us for source in on_air), default=0))
+        end_us = min(end_us, start_us + longest_us, duration_us)
         runs: list[tuple[_Truth, FloatArray]] = []
         while waiting is not None and waiting.start_us < end_us:
             on_air.append(Transmitter(waiting))

@@ -4,7 +4,7 @@ import difflib
 import re
 import tomllib
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
 
@@ -17,6 +17,23 @@ from pdwkit.simulate.scene import EmitterSpec, ModeSpec, Receiver, Scene
 T = TypeVar("T", Scene, Receiver, EmitterSpec, ModeSpec)
 
 _BUILT_IN = Path(__file__).with_name("scenes")
+_PRI_KEYS = ("pri_pattern", "pri_levels_us")
+_RF_KEYS = ("rf_pattern", "rf_levels_mhz")
+# A mode that sets one key of such a group inherits none of the others.
+_PATTERN_KEYS = (_PRI_KEYS, _RF_KEYS, ("pw_us", "pw_levels_us"))
+# Keys that would be ignored without one of these others.
+_NEEDS = {
+    **dict.fromkeys(("pri_swing", "pri_period_pulses", "pri_level_count"), _PRI_KEYS[:1]),
+    **dict.fromkeys(("rf_swing_mhz", "rf_period_pulses", "rf_level_count"), _RF_KEYS[:1]),
+    **dict.fromkeys(("beam_deg", "sidelobe_db", "scanning_share"), ("scan_period_s",)),
+    "pri_dwell_pulses": _PRI_KEYS[:1],
+    "rf_dwell_pulses": _RF_KEYS,
+    "rf_order": _RF_KEYS,
+    "burst_pause_s": ("burst_pulses",),
+    "band_width_mhz": ("bands",),
+    "mode_s": ("modes",),
+}
+_LEVEL_KEYS = {"pri_us": "pri_levels_us", "rf_mhz": "rf_levels_mhz", "pw_us": "pw_levels_us"}
 
 
 def scene_names() -> list[str]:
@@ -56,16 +73,29 @@ def _emitter(table: dict[str, Any], place: str) -> EmitterSpec:
     if "name" in table:
         place += f" ({table['name']!r})"
     tables = _tables(table.pop("modes", []), "emitters.modes")
-    _build(EmitterSpec, table, f"{place}: ")  # so that a mode is not blamed for what it inherits
-    inherited = {spec.name: table[spec.name] for spec in fields(ModeSpec) if spec.name in table}
+    emitter = _build(EmitterSpec, table, f"{place}: ")
     modes = tuple(
-        _build(ModeSpec, inherited | mode, f"{place}, mode {number}: ")
+        _build(ModeSpec, _inherited(table, mode) | mode, f"{place}, mode {number}: ")
         for number, mode in enumerate(tables, 1)
     )
-    emitter = _build(EmitterSpec, table, f"{place}: ", modes=modes)
+    everywhere = {key for each in (table, *tables) for key in each} | (
+        {"modes"} if modes else set()
+    )
+    for key, needs in _NEEDS.items():
+        if key in everywhere and everywhere.isdisjoint(needs):
+            raise UsageError(f"{place}: {key} has no effect by itself; add {' or '.join(needs)}")
     if emitter.dfs_signal is not None:
         find_signals(emitter.dfs_signal)
-    return emitter
+    return replace(emitter, modes=modes)
+
+
+def _inherited(emitter: dict[str, Any], mode: dict[str, Any]) -> dict[str, Any]:
+    """Return the emitter's keys that a mode takes over: not a pattern that it replaces."""
+    keys = {spec.name for spec in fields(ModeSpec)}
+    for pattern in _PATTERN_KEYS:
+        if not mode.keys().isdisjoint(pattern):
+            keys -= set(pattern)
+    return {key: value for key, value in emitter.items() if key in keys}
 
 
 def _tables(value: object, key: str) -> list[dict[str, Any]]:
@@ -103,7 +133,8 @@ def _hint(key: str, known: Iterable[str]) -> str:
     ):
         if key in get_type_hints(kind):
             return f"it belongs {home}"
-    close = difflib.get_close_matches(key.lower(), list(known), n=1, cutoff=0.5)
+    longer = sorted((name for name in known if name.startswith(f"{key.lower()}_")), key=len)
+    close = longer or difflib.get_close_matches(key.lower(), list(known), n=1, cutoff=0.5)
     return f"did you mean {close[0]}?" if close else f"use one of {', '.join(known)}"
 
 
@@ -120,4 +151,5 @@ def _expected(key: str, hint: object) -> str:
     if str in options or bool in options:
         return "text in quotes" if str in options else "true or false"
     number = "a whole number" if int in options else "a number"
-    return f"{number} or a range [low, high]" if "tuple" in text else number
+    levels = f", or list levels as {_LEVEL_KEYS[key]}" if key in _LEVEL_KEYS else ""
+    return f"{number} or a range [low, high]{levels}" if "tuple" in text else number

@@ -52,7 +52,7 @@ class _Checked:
             numbers = span(value) if spec.metadata["range"] else value
             for number in numbers:
                 if not low <= number <= high:
-                    raise UsageError(f"{spec.name} is {number:g}; use {low:g} to {high:g}")
+                    raise UsageError(f"{spec.name} is {number}; use {low:g} to {high:g}")
             if spec.metadata["range"] and numbers[0] > numbers[1]:
                 raise UsageError(f"{spec.name} is {list(numbers)}; put the lower end first")
 

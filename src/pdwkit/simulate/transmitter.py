@@ -18,7 +18,7 @@ class Transmitter:
 
     def __init__(self, emitter: TrueEmitter) -> None:
         self.emitter = emitter
-        self._next_us = emitter.start_us
+        self.next_us = emitter.start_us
         self._sent = 0
         self._mode = 0
         self._index = 0
@@ -27,22 +27,22 @@ class Transmitter:
     @property
     def finished(self) -> bool:
         """Whether it has sent its last pulse."""
-        return self._next_us >= self.emitter.stop_us or self._sent >= self.emitter.pulses
+        return self.next_us >= self.emitter.stop_us or self._sent >= self.emitter.pulses
 
     def until(self, end_us: float) -> Iterator[tuple[int, FloatArray]]:
         """Yield runs of pulses: the mode's number, and rows of time and each of `FEATURES`."""
         emitter = self.emitter
-        while self._next_us < end_us and not self.finished:
+        while self.next_us < end_us and not self.finished:
             mode = emitter.modes[self._mode]
             mode_end_us = self._mode_start_us + mode.lasts_us
             stop_us = min(end_us, mode_end_us, emitter.stop_us)
             wanted = min(
-                (stop_us - self._next_us) / mode.mean_interval_us * 1.05 + 32,
+                (stop_us - self.next_us) / mode.mean_interval_us * 1.05 + 32,
                 emitter.pulses - self._sent,
                 mode.lasts_pulses - self._index,
             )
             index = np.arange(self._index, self._index + int(wanted))
-            times = self._next_us + np.concatenate([[0.0], np.cumsum(mode.intervals_us(index))])
+            times = self.next_us + np.concatenate([[0.0], np.cumsum(mode.intervals_us(index))])
             count = max(int(np.searchsorted(times[:-1], stop_us)), 1)
             index, toa_us = index[:count], times[:count]
             pa_db = emitter.pa_db + _gain_db(emitter.beam, toa_us)
@@ -50,12 +50,12 @@ class Transmitter:
             rows = [toa_us, mode.rf.at(index), mode.pw.at(index), pa_db]
             yield self._mode, np.array([*rows, emitter.aoa_deg + turned_deg])
 
-            self._next_us = float(times[count])
+            self.next_us = float(times[count])
             self._sent += count
             self._index += count
-            if self._next_us >= mode_end_us or self._index >= mode.lasts_pulses:
+            if self.next_us >= mode_end_us or self._index >= mode.lasts_pulses:
                 self._mode = (self._mode + 1) % len(emitter.modes)
-                self._index, self._mode_start_us = 0, self._next_us
+                self._index, self._mode_start_us = 0, self.next_us
 
 
 def _gain_db(beam: Beam | None, toa_us: FloatArray) -> FloatArray:

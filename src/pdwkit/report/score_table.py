@@ -1,0 +1,96 @@
+"""Scores on stdout."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from statistics import fmean
+
+import numpy as np
+
+from pdwkit.evaluate.scores import Score, turing_score
+from pdwkit.io.messages import counted, printable
+from pdwkit.report.scoring import Scored
+from pdwkit.report.table import BLANK, Column
+from pdwkit.report.terminal import print_table, print_text
+from pdwkit.report.words import percent
+
+_FIGURES = {"ari": 4, "v_measure": 4, "turing": 4, "recovered": 3, "reported": 2}
+_OUTCOMES = ("found", "merged", "split", "partial", "missed", "false")
+# Beyond these, the lists are for --json and the report.
+_MOST_EXPLAINED = 8
+_MOST_LISTED = 20
+
+Row = dict[str, object]
+
+
+def print_scores(scored: Sequence[Scored]) -> None:
+    """Print a row of figures for each labelling, then what went wrong in each."""
+    rows = [*map(_row, scored), *_overall(scored)]
+    columns = [Column(key, [str(row[key]) for row in rows]) for key in ("path", "labels")]
+    for key, places in _FIGURES.items():
+        cells = [BLANK if row[key] is None else f"{row[key]:.{places}f}" for row in rows]
+        columns.append(Column(key, cells, numeric=True))
+    print_table(columns, movable=("path", "labels"))
+    for each in scored if len(scored) <= _MOST_EXPLAINED else ():
+        print_text("\n" + "\n".join(map(printable, _explained(each))))
+
+
+def print_json(scored: Sequence[Scored]) -> None:
+    """Print an object for each labelling, and for several paths one for each column over all."""
+    for each in scored:
+        lists = {outcome: getattr(each.score, outcome) for outcome in _OUTCOMES}
+        print(json.dumps(_row(each) | lists | {"matches": list(map(asdict, each.score.matches))}))
+    for row in _overall(scored):
+        print(json.dumps(row))
+
+
+def _row(each: Scored) -> Row:
+    figures = {key: getattr(each.score, key) for key in ("pulses", *_FIGURES)}
+    return {"path": str(each.path), "labels": each.labels, **figures}
+
+
+def _overall(scored: Sequence[Scored]) -> list[Row]:
+    """Return means over the captures; the Turing score is the median of all their windows."""
+    by_column: dict[str, list[Score]] = {}
+    for each in scored:
+        by_column.setdefault(each.labels, []).append(each.score)
+    rows: list[Row] = []
+    for labels, scores in by_column.items():
+        if len(scores) > 1:
+            row: Row = {"path": f"all {len(scores):,}", "labels": labels}
+            row["pulses"] = sum(score.pulses for score in scores)
+            for key in _FIGURES:
+                # An empty capture agrees with anything, which would flatter the mean.
+                known = [v for s in scores if s.pulses and (v := getattr(s, key)) is not None]
+                row[key] = fmean(known) if known else None
+            rows.append(row | {"turing": turing_score(np.concatenate([s.windows for s in scores]))})
+    return rows
+
+
+def _explained(each: Scored) -> list[str]:
+    score = each.score
+    counts = ", ".join(f"{len(getattr(score, outcome)):,} {outcome}" for outcome in _OUTCOMES)
+    true = counted(len(score.matches), "true emitter")
+    lines = [
+        f"{each.path}, {each.labels}: {true}, {score.reported_count:,} reported",
+        f"  {counts}",
+    ]
+    faults = sorted((m for m in score.matches if m.outcome != "found"), key=lambda m: -m.pulses)
+    for match in faults[:_MOST_LISTED]:
+        where = f" as {_some(match.reported)}" if match.reported else ""
+        lines.append(
+            f"  {match.outcome:<8}{match.truth}: {counted(match.pulses, 'pulse')},"
+            f" {percent(match.overlap)} overlap{where}"
+        )
+    if len(faults) > _MOST_LISTED:
+        lines.append(f"  and {len(faults) - _MOST_LISTED:,} more, which --json lists")
+    if score.false:
+        lines.append(f"  {'false':<8}reported {_some(score.false)}")
+    return lines
+
+
+def _some(labels: Sequence[object]) -> str:
+    more = len(labels) - _MOST_EXPLAINED
+    return ", ".join(map(str, labels[:_MOST_EXPLAINED])) + (
+        f" and {more:,} more" if more > 0 else ""
+    )

@@ -1,0 +1,102 @@
+"""Scoring tables and result folders, and putting the truth into a folder's report."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from pdwkit.errors import PdwkitError
+from pdwkit.evaluate.scores import Score, score
+from pdwkit.files import replacing
+from pdwkit.io.messages import listed, printable, quoted, reading_errors
+from pdwkit.io.results import LABEL, PULSES_FILE, open_results, read_results
+from pdwkit.io.tables import load_table
+from pdwkit.progress import Progress
+
+REPORT_FILE = "report.html"
+
+log = logging.getLogger("pdwkit")
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The score of one column of one table or result folder."""
+
+    path: Path
+    labels: str
+    score: Score
+
+
+def score_paths(
+    paths: Sequence[Path], truth: str, labels: Sequence[str], report: bool, progress: Progress
+) -> list[Scored]:
+    """Score each column of each path. A folder of result folders stands for all of them."""
+    found = [each for path in paths for each in _results_in(path)]
+    scored = []
+    for done, path in enumerate(found):
+        progress("Scoring", done, len(found))
+        true, columns = _read(path, truth, labels)
+        for column in columns:
+            try:
+                scored.append(Scored(path, column.name, score(true, column)))
+            except PdwkitError as error:
+                raise PdwkitError(f"{printable(path)}: {error}") from error
+            if report and column.name == LABEL and (path / REPORT_FILE).is_file():
+                _redraw(path, true, column)
+    return scored
+
+
+def _results_in(path: Path) -> list[Path]:
+    with reading_errors(printable(path), "a result folder"):
+        if not path.is_dir() or (path / PULSES_FILE).exists():
+            return [path]
+        folders = sorted(file.parent for file in path.rglob(PULSES_FILE))
+    if not folders:
+        raise PdwkitError(
+            f"{printable(path)}: holds no {PULSES_FILE}. "
+            "Name a folder that `pdwkit analyze --out` wrote, or a table."
+        )
+    return folders
+
+
+def _read(path: Path, truth: str, labels: Sequence[str]) -> tuple[pl.Series, list[pl.Series]]:
+    table = load_table(path / PULSES_FILE if path.is_dir() else path)
+    true_name = table.column(truth)
+    if not labels and LABEL not in table.columns:
+        raise PdwkitError(
+            f"{table.name}: has no column {quoted(LABEL)} to score. "
+            f"Add --labels with one of {listed(table.columns)}."
+        )
+    names = list(dict.fromkeys(map(table.column, labels or [LABEL])))
+    # `analyze` moves an input column of this name aside, and ours against itself is always perfect.
+    if true_name == LABEL and LABEL in names:
+        moved = f"{LABEL}_input"
+        if moved not in table.columns:
+            raise PdwkitError(
+                f"{table.name}: column {quoted(LABEL)} would be scored against itself. "
+                "Name another with --truth or --labels."
+            )
+        log.info("%s: the truth is the input's column, now named %s.", table.name, quoted(moved))
+        true_name = moved
+    with reading_errors(table.name, "a table"):
+        places = {table.columns.index(name) for name in (true_name, *names)}
+        frame = table.frame.lazy().select(pl.nth(*places)).collect()
+    return frame[true_name], [frame[name] for name in names]
+
+
+def _redraw(folder: Path, truth: pl.Series, labels: pl.Series) -> None:
+    from pdwkit.report.page import render_page
+
+    try:
+        reading, emitters = read_results(folder)
+        with reading_errors(printable(folder), "a result folder"):
+            batches = open_results(folder).batches()
+            page = render_page(reading, emitters, batches, labels.to_numpy(), truth=truth)
+        with replacing(folder / REPORT_FILE) as temporary:
+            temporary.write_text(page, encoding="utf-8")
+    except PdwkitError as error:  # the scores stand without the page
+        log.warning("The report is left as it was. %s", error)
+    else:
+        log.info("%s now shows the truth.", printable(folder / REPORT_FILE))
