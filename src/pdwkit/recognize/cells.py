@@ -48,16 +48,20 @@ class Layer:
     ) -> tuple[Singles, Singles, Singles]:
         """Return the gradients of the inputs, `on_input` and `on_state`, from the states'."""
         weights = (self.on_input, self.on_state)
-        transposed = [np.zeros((w.shape[1] - 1, len(w) + 1), np.float32) for w in weights]
-        for target, source in zip(transposed, weights, strict=True):
-            target[:, :-1] = source[:, :-1].T
+        to_input, to_state = map(_transposed, weights)
         d_inputs = np.zeros_like(inputs)
-        d_weights = [np.zeros((*w.shape, LANES), np.float32) for w in weights]
+        d_on_input, d_on_state = (np.zeros((*w.shape, LANES), np.float32) for w in weights)
         scratch = np.zeros((2 * len(self.on_state) + 3 * states.shape[1], LANES), np.float32)
-        _backward(
-            inputs, keep, *weights, *transposed, states, d_states, d_inputs, *d_weights, scratch
-        )
-        return d_inputs, d_weights[0].sum(axis=2), d_weights[1].sum(axis=2)
+        gradients = (d_states, d_inputs, d_on_input, d_on_state)
+        _backward(inputs, keep, *weights, to_input, to_state, states, *gradients, scratch)
+        return d_inputs, d_on_input.sum(axis=2), d_on_state.sum(axis=2)
+
+
+def _transposed(weights: Singles) -> Singles:
+    """Return the weights that carry a gradient back, with a bias of zero."""
+    result = np.zeros((weights.shape[1] - 1, len(weights) + 1), np.float32)
+    result[:, :-1] = weights[:, :-1].T
+    return result
 
 
 @helper

@@ -141,6 +141,8 @@ def _dense(design: Design, arrays: Arrays) -> tuple[tuple[Singles, Singles], ...
                 _checked(arrays, f"norms.{depth}.{name}", outputs)
                 for name in ("weight", "bias", "running_mean", "running_var")
             )
+            if (variance < 0).any():
+                raise PdwkitError("the model's variances are negative. Train it again.")
             gain = scale / np.sqrt(variance + _NORM_EPSILON)
             weights, bias = weights * gain[:, None], (bias - mean) * gain + shift
         layers.append((np.ascontiguousarray(weights.T), bias))
