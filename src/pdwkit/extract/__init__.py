@@ -1,0 +1,1 @@
+"""IQ samples to pulses. `extractor.Extractor` is the way in."""

@@ -1,0 +1,64 @@
+"""WAV and RF64 files with I in the left channel and Q in the right."""
+
+import os
+from collections.abc import Generator
+from contextlib import ExitStack
+from typing import IO
+
+import soundfile
+
+from pdwkit.errors import PdwkitError
+from pdwkit.io.iq import Recording
+from pdwkit.io.iq_raw import CHUNK_SAMPLES, pieces, sample_bytes
+from pdwkit.io.messages import counted
+
+# The sample types that lie in the file as SigMF has them. Others, such as 24 bits, are converted.
+_DATATYPES = {
+    "PCM_U8": "cu8",
+    "PCM_16": "ci16_le",
+    "PCM_32": "ci32_le",
+    "FLOAT": "cf32_le",
+    "DOUBLE": "cf64_le",
+}
+
+
+def read(file: IO[bytes], name: str, size: int | None, stack: ExitStack) -> Recording:
+    """Describe a WAV file from which nothing has been read yet."""
+    sound = stack.enter_context(soundfile.SoundFile(os.dup(file.fileno())))
+    if sound.channels != 2:
+        raise PdwkitError(
+            f"{name}: has {counted(sound.channels, 'channel')}, where IQ has two. "
+            "Record the baseband, not the audio."
+        )
+    stored = _DATATYPES.get(sound.subtype) if sound.endian in ("FILE", "LITTLE") else None
+    if stored is None:
+
+        def converted() -> Generator[bytes]:
+            while data := bytes(sound.buffer_read(CHUNK_SAMPLES, "int32")):
+                yield data
+
+        samples = None if size is None else sound.frames
+        return Recording(
+            datatype="ci32_le", chunks=converted, samples=samples, rate_hz=sound.samplerate
+        )
+
+    # The library has left the file at the first sample. Writers to a pipe cannot state a length,
+    # and one that was stopped short has left it at zero.
+    if size is None:
+        return Recording(
+            datatype=stored,
+            chunks=lambda: pieces(file, stored, sound.frames * sample_bytes(stored) or 2**63),
+            rate_hz=sound.samplerate,
+        )
+    header = os.lseek(file.fileno(), 0, os.SEEK_CUR)
+    data = sound.frames * sample_bytes(stored) or size - header
+    return Recording(
+        datatype=stored,
+        chunks=lambda: pieces(file, stored, data),
+        samples=data // sample_bytes(stored),
+        rate_hz=sound.samplerate,
+        sigmf={
+            "global": {"core:trailing_bytes": size - header - data},
+            "captures": [{"core:sample_start": 0, "core:header_bytes": header}],
+        },
+    )
