@@ -75,7 +75,7 @@ def open_capture(
     >>> next(capture.batches()).toa_us
     array([1000., 2000.])
     """
-    table = _table(source, options, progress)
+    table = load_table(source, options, progress)
     with reading_errors(table.name, "a table"):
         if not table.columns:
             table = replace(table, frame=pl.DataFrame(schema={"toa_us": pl.Float64}))
@@ -105,10 +105,6 @@ def reopen_capture(table: Table, reading: Reading) -> Capture:
             table, {use.field: table.column(use.column) for use in reading.columns}
         )
         return Capture(table, reading, _batches(numbers, reading, survey(numbers, reading)))
-
-
-def _table(source: Any, options: ReadOptions, progress: Progress) -> Table:
-    return load_table(source, options, progress)
 
 
 def _numbers(table: Table, columns: Mapping[str, str]) -> tuple[Frame, bool]:
@@ -167,7 +163,8 @@ def _findings(reading: Reading, found: Survey) -> list[str]:
         if count := found.impossible[use.field]:
             rows, word = counted(count, "row"), choice.WORDS[use.field]
             notes.append(
-                f"{rows} with no usable {word} in column {quoted(use.column)}: kept, with emitter -1."
+                f"{rows} with no usable {word} in column {quoted(use.column)}: "
+                "kept, with emitter -1."
                 if use.field == "toa"
                 else f"{rows} with an impossible {word} in column {quoted(use.column)}: "
                 "analysed without that value."

@@ -31,7 +31,7 @@ _BLANKS = [
 ]
 _MINUS = "\N{MINUS SIGN}"
 _SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
-_NUMBERS: dict[Mark, str] = {
+_NUMBERS = {
     mark: (
         rf"^[+{_MINUS}-]?(([0-9]+|[1-9][0-9]{{0,2}}([{other}{_SPACES}][0-9]{{3}})+)([{mark}][0-9]*)?"
         rf"|[{mark}][0-9]+)([eE][+-]?[0-9]+)?$|^[+-]?([iI]nf(inity)?|INF)$"
@@ -90,8 +90,8 @@ def as_numbers(text: pl.Series, mark: Mark | None = None) -> pl.Series:
         return text
     spellings = dict.fromkeys(_SPACES + ".,", "") | {mark or ".": ".", _MINUS: "-"}
     cells = cells.str.replace_many(spellings)
-    exact = any(map(_outgrows_a_float, cells.head(SAMPLE_ROWS).drop_nulls()))
-    for kind in (pl.Int64, *[EXACT] * exact):
+    exact = any(map(outgrows_a_float, cells.head(SAMPLE_ROWS).drop_nulls()))
+    for kind in [pl.Int64(), EXACT] if exact else [pl.Int64()]:
         if (numbers := cells.cast(kind, strict=False)).null_count() == cells.null_count():
             return numbers
     return cells.cast(pl.Float64)
@@ -132,5 +132,6 @@ def unclear_mark(text: pl.Series) -> tuple[int, str]:
     )
 
 
-def _outgrows_a_float(cell: str) -> bool:
+def outgrows_a_float(cell: str) -> bool:
+    """Return whether a cell is a large decimal, such as Unix time, that a float would round."""
     return bool(_LONG_DECIMAL.fullmatch(cell)) and Decimal(repr(float(cell))) != Decimal(cell)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pdwkit.arrays import FloatArray
 from pdwkit.io import columns as choice
 from pdwkit.io.clock import floats, wrap_ticks
 from pdwkit.io.codes import label_values
-from pdwkit.io.convert import Converter
+from pdwkit.io.convert import Converter, origin_count
 from pdwkit.io.memory import NAME, table_of
 from pdwkit.io.messages import reading_errors
 from pdwkit.io.options import ReadOptions
@@ -111,10 +112,10 @@ class ChunkReader:
                 check_one_sensor(table, column, list(dict.fromkeys([first, *values])))
         return seen
 
-    def _watch_for_a_wrap(self, times: Any) -> None:
+    def _watch_for_a_wrap(self, times: FloatArray) -> None:
         """Judge each step back by the steps before it alone, so that chunking changes nothing."""
         reading = self.converter.reading
-        if reading.wrap_ticks or reading.time_origin_ns:
+        if reading.wrap_ticks:
             return
         steps = np.diff(times, prepend=times[0] if self.last_time is None else self.last_time)
         # A wrap goes back by most of the counter's range.
@@ -124,7 +125,8 @@ class ChunkReader:
             after = times[index]
             if ticks := wrap_ticks(after - steps[index], after, max(gap, self.longest_gap)):
                 self.converter.reading = replace(reading, wrap_ticks=ticks)
-                self.converter.last_count = self.last_time
+                if self.last_time is not None:
+                    self.converter.last_count = self.last_time - float(origin_count(reading))
                 log.info("The arrival time is a counter that wraps at %d. It is unwrapped.", ticks)
                 return
         self.last_time = float(times[-1])

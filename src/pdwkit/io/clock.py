@@ -31,18 +31,17 @@ def origin_ns(first: float, us_per_unit: Fraction) -> int:
     return seconds * _NS_A_SECOND if _LARGEST_PLAIN_S < abs(seconds) < LARGEST_TIME_US / 1e6 else 0
 
 
-def since(times: pl.Series, origin: int, us_per_unit: Fraction) -> FloatArray:
-    """Return times as counts of their own unit from an origin in ns; NaN where there is none."""
-    if not origin:
+def since(times: pl.Series, start: Fraction) -> FloatArray:
+    """Return times as counts of their own unit from `start`; NaN where there is none."""
+    if not start:
         return floats(times)
-    start = Fraction(origin, 1000) / us_per_unit
     whole = math.floor(start)
     if times.dtype.is_float():
         counts = _as_written(floats(times), whole)
     elif times.dtype.is_integer():
-        counts = floats(times.cast(pl.Int128) - whole)
+        counts = floats(times.cast(pl.Int128) - pl.Series([whole], dtype=pl.Int128))
     else:
-        counts = floats(times.cast(EXACT) - Decimal(whole))
+        counts = floats(times.cast(EXACT) - pl.Series([Decimal(whole)], dtype=EXACT))
     return counts if start == whole else counts - float(start - whole)
 
 
@@ -57,12 +56,12 @@ def wrap_ticks(before: float, after: float, longest_gap: float) -> int | None:
     >>> wrap_ticks(65500, 64, longest_gap=100), wrap_ticks(60000, 64, longest_gap=100)
     (65536, None)
     """
-    if before % 1 or after % 1 or not abs(after) <= before + 1 < 2**64:
+    if before % 1 or after % 1 or not 0 < before < 2**64:
         return None
     # A signed counter wraps from its top to as far below zero.
-    ticks = 1 << (int(before).bit_length() + (after < 0))
+    ticks = 1 << (int(before).bit_length() + bool(after < 0))
     gap = ticks + after - before
-    fits = gap <= min(_LONGEST_GAP_FACTOR * longest_gap, ticks / 4)
+    fits = 0 < gap <= min(_LONGEST_GAP_FACTOR * longest_gap, ticks / 4)
     return ticks if fits and ticks >= 1 << _FEWEST_BITS else None
 
 
@@ -81,8 +80,8 @@ def unwrapped(counts: FloatArray, ticks: int, last: float | None) -> FloatArray:
 
 def _as_written(times: FloatArray, whole: int) -> FloatArray:
     """Subtract, and give back the decimals that a float's steps (238 ns in Unix time) blurred."""
-    counts = times - whole
+    counts = times - float(whole)
     scale = 10.0 ** max(0, math.floor(-math.log10(math.ulp(whole))))
     with np.errstate(over="ignore"):
         rounded = np.rint(counts * scale) / scale
-    return np.where(rounded + whole == times, rounded, counts)
+    return np.where(rounded + float(whole) == times, rounded, counts)

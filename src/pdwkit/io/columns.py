@@ -67,14 +67,17 @@ def choose_units(
     stated = {field: stated_unit(field, unit) for field, unit in options.units.items()}
     uses, problems, remedies = [], [], []
     for field, column in columns.items():
-        below = table.units.get(column)
-        written = unit_in(column, field) or (below if below and measures(below, field) else None)
+        named, below = unit_in(column, field), table.units.get(column)
+        written = below if below and measures(below, field) else named
         unit = "ns" if dated and field == "toa" else stated.get(field, written)
         if unit == SAMPLES and options.rate_hz:
             unit = f"{SAMPLES}@{options.rate_hz}"
         if unit == SAMPLES:
             problems.append(f"column {quoted(column)} counts samples, at a rate that is not stated")
             remedies.append(f"--unit {field}=samples@100M")
+        elif named not in (None, SAMPLES, written) and field not in stated:
+            problems.append(f"column {quoted(column)} is said to be in both {named} and {written}")
+            remedies.append(f"--unit {field}={written}")
         elif unit:
             uses.append(ColumnUse(field, column, unit))
             if written not in (None, unit, SAMPLES) and field in stated:

@@ -40,6 +40,12 @@ def in_our_unit(values: FloatArray, use: ColumnUse) -> FloatArray:
     return _scaled(values, factor)
 
 
+def origin_count(reading: Reading) -> Fraction:
+    """Return the time origin as the time column would give it."""
+    origin_us = Fraction(reading.time_origin_ns - reading.time_zero_ns, 1000)
+    return origin_us / worth("toa", reading.columns[0].unit)
+
+
 @dataclass
 class Converter:
     """Converts consecutive blocks, whose columns are numbers under the names of their fields."""
@@ -51,8 +57,7 @@ class Converter:
     def counts(self, block: pl.DataFrame) -> FloatArray:
         """Return a block's times from the origin in their own unit, and move on past it."""
         reading = self.reading
-        unit = worth("toa", reading.columns[0].unit)
-        counts = since(block["toa"], reading.time_origin_ns - reading.time_zero_ns, unit)
+        counts = since(block["toa"], origin_count(reading))
         if reading.wrap_ticks and (known := np.isfinite(counts)).any():
             counts = counts.copy()
             counts[known] = whole = unwrapped(counts[known], reading.wrap_ticks, self.last_count)

@@ -15,6 +15,7 @@ from pdwkit.io import limits
 from pdwkit.io.cells import SAMPLE_ROWS, decimal_mark
 from pdwkit.io.grid import Grid
 from pdwkit.io.header import COMMENT_MARKS, find_header
+from pdwkit.io.names import meaning
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.spill import gathered
 from pdwkit.io.table import Table
@@ -27,6 +28,7 @@ _SNIFFED_LINES = 20
 _QUOTED = re.compile(r'"[^"]*"')
 # In a header set apart by spaces, a unit in brackets belongs to the name before it.
 _SPACED_CELL = re.compile(r'"([^"]*)"|((?:[#%] *)?\S+(?: [(\[][^\s()\[\]]+[)\]])?)')
+_OTHER_COMMA = re.compile(r"(?<!\d),|,(?!\d)|,\d+,")
 _OVERFLOW = "\0overflow"
 _HEAD_BYTES = 2 << 20
 
@@ -40,9 +42,6 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
     lines = list(itertools.islice(io.BytesIO(head[:_HEAD_BYTES]), limits.PREAMBLE_LINES))
     texts = [line.decode(errors="replace") for line in lines]
     separator = _separator(texts)
-    limits.check_columns(
-        name, max((text.count(separator) for text in texts), default=0) * (separator != " ")
-    )
     rows, ends = _split(texts, separator)
     header = find_header(rows, options.columns.values())
     limits.check_columns(name, len(header.names))
@@ -74,13 +73,18 @@ def _separator(lines: list[str]) -> str:
         re.sub(" +", " ", _QUOTED.sub("x", line[:2000])).strip(" \r\n")
         for line in filled[len(filled) // 2 :][-_SNIFFED_LINES - 1 : -1] or filled[-1:]
     ]
+    text = "\n".join(sample).replace("'", "")
+    # Below a header that has no comma, commas between digits are decimal marks.
+    titled = any(meaning(word) for line in filled[:_SNIFFED_LINES] for word in line.split()[:1])
+    decimal = titled and "." not in text and not _OTHER_COMMA.search("".join(filled))
+    candidates = _SEPARATORS.replace(",", "") if decimal else _SEPARATORS
     sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
+    sniffer.preferred = list(candidates)
     try:
-        return sniffer.sniff("\n".join(sample).replace("'", ""), _SEPARATORS).delimiter
+        return sniffer.sniff(text, candidates).delimiter
     except csv.Error:
         # Rows of several lengths, or one column.
-        return next((each for each in _SEPARATORS if each in "".join(sample)), ",")
+        return next((each for each in candidates if each in text), ";" if decimal else ",")
 
 
 def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
@@ -89,7 +93,8 @@ def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]
         rows = [[a or b for a, b in _SPACED_CELL.findall(line)] for line in lines]
         return rows, list(range(1, len(lines) + 1))
     rows, ends = [], []
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    whole = (line.replace("\r", "") for line in lines)
+    reader = csv.reader(whole, delimiter=separator, skipinitialspace=True)
     for row in reader:
         rows.append([cell.strip() for cell in row])
         ends.append(reader.line_num)

@@ -6,11 +6,9 @@ import numpy as np
 import polars as pl
 
 from pdwkit.io.cells import Mark, as_numbers
-from pdwkit.io.header import Header
+from pdwkit.io.header import COMMENT_MARKS, NUMBERED, Header
 from pdwkit.io.names import meaning
 
-# A comment starts with its mark and a space, or stands alone on its line.
-_COMMENT = r"^(#|%|//)"
 _CODE = r"^\s*0[0-9]+\s*$"
 
 
@@ -28,9 +26,8 @@ class Grid:
         text = [pl.nth(index).str.strip_chars().fill_null("") for index in range(cells.width)]
         first = text[0]
         blank = pl.all_horizontal(cell == "" for cell in text)
-        alone = pl.all_horizontal(True, *(cell == "" for cell in text[1:]))
-        marked = first.str.contains(_COMMENT) & ~first.str.contains(r"^#[A-Z/0]+[!?]?$")
-        comment = marked & (alone | ~first.str.contains(r"^#\S+$") | ~_holds_a_number(text[1:]))
+        marked = pl.any_horizontal(first.str.starts_with(mark) for mark in COMMENT_MARKS)
+        comment = marked & ~(first.str.contains(NUMBERED) & _holds_a_number(text[1:]))
         again = pl.all_horizontal(
             self.header.headed,
             *(cell == name for cell, name in zip(text[:2], self.header.names, strict=False)),

@@ -1,5 +1,6 @@
 """Finding the header, the row of units and the first row of data in a grid of cells."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from pdwkit.io.names import distinct, meaning, plain
 from pdwkit.io.units import unit_named
 
 COMMENT_MARKS = ("#", "%", "//")
+# A first cell such as #1 or #N/A starts a row of data, if numbers follow it.
+NUMBERED = r"^#\S+$"
 Row = Sequence[str]
 # Once this many rows in a row are as wide as the table and hold numbers only, the data has begun.
 _RUN_OF_DATA = 20
@@ -36,7 +39,7 @@ def find_header(rows: Sequence[Row], wanted: Collection[str] = ()) -> Header:
     filled = [index for index, row in enumerate(rows) if any(row)]
     if not filled:
         return Header([], {}, False, len(rows))
-    plain_rows = [index for index in filled if not is_comment(rows[index])] or filled
+    plain_rows = [index for index in filled if not _is_comment(rows[index])] or filled
     widths = Counter(_width(rows[index]) for index in plain_rows[len(plain_rows) // 2 :])
     width = max(widths, key=lambda each: (widths[each], each))
     first = next(index for index in plain_rows if _width(rows[index]) >= width)
@@ -61,38 +64,31 @@ def find_header(rows: Sequence[Row], wanted: Collection[str] = ()) -> Header:
             widest = max(_width(rows[index]) for index in plain_rows if index >= first)
             return Header(distinct([""] * widest), {}, False, first)
 
-    names = distinct(_uncommented(rows[best]))
-    below = next((index for index in filled if index > best), best)
-    cells = _uncommented(rows[below])
+    # Separators at the ends of the lines make no columns.
+    used = max(_width(rows[index]) for index in [best, *plain_rows] if index >= best)
+    names = distinct(_uncommented(rows[best])[:used])
+    below = next((index for index in filled if index > best), None)
+    if below is not None and (units := _units(names, _uncommented(rows[below]))):
+        return Header(names, units, True, below + 1)
+    return Header(names, {}, True, best + 1)
+
+
+def _units(names: Row, row: Row) -> dict[str, str]:
+    """Return each column's unit, if this is a row of units. Some of them may be unknown to us."""
     units = {
-        name: unit for name, cell in zip(names, cells, strict=False) if (unit := unit_named(cell))
+        name: unit for name, cell in zip(names, row, strict=False) if (unit := unit_named(cell))
     }
-    if (
-        below == best
-        or not units
-        or any(map(is_value, cells))
-        or 3 * len(units) < sum(map(_is_word, cells))
-    ):
-        return Header(names, {}, True, best + 1)
-    return Header(names, units, True, below + 1)
+    words = sum(any(map(str.isalpha, cell)) for cell in row)
+    return units if _is_header(row) and 3 * len(units) >= words else {}
 
 
-def is_comment(row: Row) -> bool:
-    """Return whether a row is a remark. One that holds as many numbers as words is data."""
-    return row[0].startswith(COMMENT_MARKS) and not (
-        len(row) > 1
-        and any(map(is_value, row[1:]))
-        and not row[0][1:2].isspace()
-        and len(row[0]) > 1
-    )
+def _is_comment(row: Row) -> bool:
+    numbered = re.match(NUMBERED, row[0]) and any(map(is_value, row[1:]))
+    return row[0].startswith(COMMENT_MARKS) and not numbered
 
 
 def _is_header(row: Row) -> bool:
     return not any(map(is_value, row))
-
-
-def _is_word(cell: str) -> bool:
-    return any(map(str.isalpha, cell))
 
 
 def _uncommented(row: Row) -> Row:

@@ -1,5 +1,8 @@
 """How large an input may be. Each limit is far above any real file."""
 
+import zipfile
+from pathlib import Path
+
 from pdwkit.errors import PdwkitError
 
 LINE_BYTES = 1 << 20
@@ -12,6 +15,7 @@ PACKING_RATIO = 200
 SMALL_BYTES = 64 << 20
 # For the formats that can only be loaded whole.
 WHOLE_BYTES = 2 << 30
+SHEET_CELLS = 50_000_000
 
 
 def check_columns(name: str, count: int) -> None:
@@ -40,3 +44,10 @@ def check_whole(name: str, packed_bytes: int, unpacked_bytes: int) -> None:
             f"{name}: unpacks to over {WHOLE_BYTES >> 30} GiB, the limit for its format. "
             "Save it as Parquet or CSV."
         )
+
+
+def check_archive(path: Path, name: str) -> None:
+    """Refuse a zip archive that is too large to load at once."""
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    check_whole(name, path.stat().st_size, unpacked)

@@ -28,7 +28,7 @@ def table_of(source: Any, name: str = NAME) -> Table:
     # A pandas table has items too, and read this way it needs no pyarrow.
     if isinstance(source, Mapping) or hasattr(source, "iloc"):
         if getattr(getattr(source, "index", None), "name", None) not in (None, *source):
-            source = source.reset_index()  # type: ignore[union-attr]
+            source = source.reset_index()
         return Table(name=name, frame=_frame(name, list(source.items())))
     if hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__"):
         return Table(name=name, frame=pl.DataFrame(source))

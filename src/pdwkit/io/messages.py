@@ -1,6 +1,5 @@
 """Users' text inside a one-line message."""
 
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -37,6 +36,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def cause_of(error: BaseException) -> str:
+    """Return the start of a library's message."""
+    first_line = str(error).strip().partition("\n")[0]
+    return printable(first_line[: 2 * _LONGEST_TEXT]) or type(error).__name__
+
+
 @contextmanager
 def reading_errors(name: str, kind: str) -> Iterator[None]:
     """Turn whatever a library raises on a damaged input into our own error."""
@@ -51,6 +56,5 @@ def reading_errors(name: str, kind: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.strerror and error.filename:
             problem = f"cannot be read ({error.strerror}). Check the path and its permissions."
         else:
-            cause = printable(re.split(r"\n", str(error).strip())[0][:120]) or type(error).__name__
-            problem = f"is cut off, damaged or not {kind} ({cause}). Copy or export it again."
+            problem = f"is cut off, damaged or not {kind} ({cause_of(error)}). Export it again."
         raise PdwkitError(f"{name}: {problem}") from error

@@ -47,7 +47,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         for option in ("column", "unit"):
-            pairs = _by_field(option, getattr(self, option))
+            pairs = by_field(option, getattr(self, option))
             object.__setattr__(self, option, [f"{key}={value}" for key, value in pairs.items()])
         for option in ("centre", "rate"):
             if (value := getattr(self, option)) is not None:
@@ -57,12 +57,12 @@ class ReadOptions:
     @property
     def columns(self) -> dict[str, str]:
         """The column named for each field."""
-        return _by_field("column", self.column)
+        return by_field("column", self.column)
 
     @property
     def units(self) -> dict[str, str]:
         """The unit named for each field."""
-        return _by_field("unit", self.unit)
+        return by_field("unit", self.unit)
 
     @property
     def centre_hz(self) -> float | None:
@@ -87,7 +87,7 @@ def hertz(value: str | float, option: str) -> float:
     return float(Decimal(match[1]) * 1000 ** " kmg".index(match[2].lower() or " "))
 
 
-def _by_field(option: str, pairs: Pairs | None) -> dict[str, str]:
+def by_field(option: str, pairs: Pairs | None) -> dict[str, str]:
     if isinstance(pairs, Mapping):
         pairs = [f"{key}={value}" for key, value in pairs.items()]
     found = {}

@@ -1,7 +1,5 @@
 """A folder of results: written all or none, and read back."""
 
-import os
-import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -16,7 +14,8 @@ from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.files import replacing
 from pdwkit.io.capture import Capture, reopen_capture
-from pdwkit.io.messages import printable, reading_errors
+from pdwkit.io.messages import cause_of, printable, reading_errors
+from pdwkit.io.tables import check_writable as check_writable
 from pdwkit.io.tables import load_table, write_text
 from pdwkit.pulses import FrequencyKind
 from pdwkit.readings import Reading
@@ -26,6 +25,7 @@ FORMATS = ("csv", "sigmf")
 PULSES_FILE = "pulses.parquet"
 EMITTERS_FILE = "emitters.json"
 LABEL = "emitter"
+_CANDIDATE = ("name", "mode", "score")
 
 Writer = Callable[[Path], None]
 
@@ -51,18 +51,6 @@ def labelled(capture: Capture, labels: IntArray) -> pl.LazyFrame:
     renamed = _renamed(capture.source.columns)
     # Horizontal concatenation streams, where adding a whole column would not.
     return pl.concat([table.rename(renamed), pl.LazyFrame({LABEL: labels})], how="horizontal")
-
-
-def check_writable(folder: str | Path) -> None:
-    """Refuse a folder that cannot take results, before the work is done. Leaves nothing behind."""
-    folder = Path(folder).absolute()
-    try:
-        nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise PdwkitError(
-            f"{printable(folder)}: cannot be written ({error.strerror}). Choose another --out."
-        ) from error
 
 
 def write_results(
@@ -91,13 +79,19 @@ def write_results(
         writers["pulses.csv"] = lambda path: write_text(rows, path)
         writers["emitters.csv"] = lambda path: write_text(_emitter_rows(emitters), path)
     if "sigmf" in formats:
-        from pdwkit.io.sigmf_results import write
+        from pdwkit.io import sigmf_results
 
-        writers["pulses.sigmf-meta"] = lambda path: write(path, capture, labels, emitters)
+        writers |= sigmf_results.writers(capture, labels, emitters)
     _check_places([folder / name for name in writers], capture)
-    with ExitStack() as stack, reading_errors(capture.source.name, "a table"):
-        for name, writer in writers.items():
-            writer(stack.enter_context(replacing(folder / name)))
+    try:
+        with ExitStack() as stack:
+            for name, writer in writers.items():
+                writer(stack.enter_context(replacing(folder / name)))
+    except pl.exceptions.PolarsError as error:
+        raise PdwkitError(
+            f"{printable(folder)}: the rows of {capture.source.name} cannot be copied there "
+            f"({cause_of(error)}). Check the input, and the space on the disk."
+        ) from error
 
 
 def read_results(folder: str | Path) -> tuple[Reading, tuple[Emitter, ...]]:
@@ -143,7 +137,7 @@ def _check_places(paths: Sequence[Path], capture: Capture) -> None:
         if path.is_dir() or (path.exists() and source.exists() and path.samefile(source)):
             what = "a folder" if path.is_dir() else "the input"
             raise PdwkitError(
-                f"{printable(path)}: is {what}, and a result would replace it. Choose another --out."
+                f"{printable(path)}: is {what}, which a result would replace. Use another --out."
             )
 
 
@@ -168,8 +162,8 @@ def _emitter_rows(emitters: Sequence[Emitter]) -> pl.LazyFrame:
     rows = []
     for emitter in emitters or [Emitter(id=0, pulses=0, first_toa_us=0, last_toa_us=0)]:
         row = {"id": emitter.id} | msgspec.to_builtins(emitter, enc_hook=lambda n: n.item())
-        identity = row.pop("identity") or {"status": None, "candidates": ()}
-        best = next(iter(identity["candidates"]), {})
-        row |= {"modes": len(emitter.modes), "identity": identity["status"]}
-        rows.append(row | {f"identity_{key}": best.get(key) for key in ("name", "mode", "score")})
+        identity = emitter.identity
+        best = identity.candidates[0] if identity and identity.candidates else None
+        row |= {"modes": len(emitter.modes), "identity": identity and identity.status}
+        rows.append(row | {f"identity_{key}": getattr(best, key, None) for key in _CANDIDATE})
     return pl.LazyFrame(rows, infer_schema_length=None).head(len(emitters))

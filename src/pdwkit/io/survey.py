@@ -8,7 +8,7 @@ import polars as pl
 
 from pdwkit.arrays import FloatArray
 from pdwkit.io.clock import LARGEST_TIME_US, floats, wrap_ticks
-from pdwkit.io.convert import Converter, in_our_unit, possible
+from pdwkit.io.convert import Converter, in_our_unit, origin_count, possible
 from pdwkit.io.table import Frame, blocks
 from pdwkit.io.units import worth
 from pdwkit.readings import ColumnUse, Reading
@@ -59,8 +59,9 @@ def survey(numbers: Frame, reading: Reading) -> Survey:
         last = counts[-1]
         found.first_us = min(found.first_us, in_our_unit(earliest, time)[0])
         found.sampled_us.append(in_our_unit(counts[::SAMPLE_STRIDE].copy(), time))
+    origin = float(origin_count(reading))
     found.rows = converter.rows
-    found.wrap_ticks = wrap_ticks(*drop, longest)
+    found.wrap_ticks = wrap_ticks(drop[0] + origin, drop[1] + origin, longest)
     return found
 
 

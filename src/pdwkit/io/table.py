@@ -1,6 +1,6 @@
 """A table as every format hands it over."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +23,8 @@ class Table:
 
     `fields` names the column of a field and `units` the unit of a column. `first_line` is the
     line of the first row, and `skipped` has the row that follows each line that is not a row.
-    Times count from `time_zero_ns`. `sigmf` describes the recording that the pulses came from.
+    Times count from `time_zero_ns`. `sigmf` describes the recording that the pulses came from,
+    and `samples` yields its bytes.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Table:
     frequency_kind: FrequencyKind | None = None
     time_zero_ns: int = 0
     sigmf: Mapping[str, Any] | None = None
+    samples: Callable[[], Iterator[bytes]] | None = None
     notes: tuple[str, ...] = ()
     headed: bool = True
     first_line: int | None = None
@@ -51,6 +53,8 @@ class Table:
         if wanted.isdecimal() and 1 <= float(wanted) <= len(columns):
             return columns[int(wanted) - 1]
         alike = [name for name in columns if plain(name) == plain(wanted)]
+        # The Turing layout's labels are the column `label`.
+        alike = alike or [name for name in columns if f"{name}s" == wanted]
         if len(alike) != 1:
             raise PdwkitError(
                 f"{self.name}: there is no column {quoted(wanted)}. Name one of {listed(columns)}."

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import polars as pl
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.files import replacing
 from pdwkit.io import columnar, limits
+from pdwkit.io.iq import is_recording
 from pdwkit.io.memory import NAME, table_of
 from pdwkit.io.messages import printable, reading_errors
 from pdwkit.io.options import ReadOptions
@@ -32,7 +34,8 @@ _FORMATS: dict[str, tuple[str, str, tuple[bytes, ...]]] = {
     "delimited": ("a table of text", "csv tsv txt", ()),
 }
 _DEFAULT = ReadOptions()
-_TEXT_SEPARATORS = {"csv": ",", "tsv": "\t"}
+_TEXT_OUT = ("csv", "tsv", "jsonl", "ndjson")
+_BINARY_OUT = ("parquet", "pq", "arrow", "feather", "ipc", "h5", "hdf5")
 # A spreadsheet takes a cell that starts with one of these for a formula.
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"
 _NUMBER = r"^[+-]?[0-9]*\.?[0-9]+$"
@@ -44,6 +47,10 @@ def load_table(source: Any, options: ReadOptions = _DEFAULT, progress: Progress 
         with reading_errors(NAME, "a table"):
             return table_of(source)
     path = Path(source)
+    if is_recording(path, options.format):
+        from pdwkit.io.iq_pulses import read_recording
+
+        return read_recording(path, options, progress)
     name = printable(path)
     with reading_errors(name, "a file"):
         module = _format_of(path, name, options.format)
@@ -59,29 +66,53 @@ def open_table(path: str | Path) -> pl.LazyFrame:
     return load_table(path).frame.lazy()
 
 
+def check_writable(folder: str | Path) -> None:
+    """Refuse a folder that cannot take files, before the work is done. Leaves nothing behind."""
+    place = Path(folder).absolute()
+    try:
+        nearest = next(each for each in (place, *place.parents) if os.path.lexists(each))
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise PdwkitError(
+            f"{printable(folder)}: cannot be written ({error.strerror}). Choose another --out."
+        ) from error
+
+
+def check_table_path(path: str | Path) -> None:
+    """Refuse a path that `write_table` could not write, before the work is done."""
+    path = Path(path)
+    packed = path.suffix.lower() == ".gz"
+    if _extension(path) not in _TEXT_OUT + (() if packed else _BINARY_OUT):
+        raise UsageError(
+            f"{printable(path)}: the extension names no format that we write. "
+            "Use .parquet, .arrow, .h5, or (with or without .gz) .csv, .tsv or .jsonl."
+        )
+    if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it may not look
+        raise PdwkitError(f"{printable(path)}: is a folder. Name a file with --out.")
+    check_writable(path.parent)
+
+
 def write_table(frame: Frame, path: str | Path) -> None:
     """Write a table, whole or not at all, in the format that the extension names."""
-    path, rows = Path(path), frame.lazy()
-    extension = _extension(path)
+    check_table_path(path)
+    path, rows = Path(path).absolute(), frame.lazy()
     packing: Any = "gzip" if path.suffix.lower() == ".gz" else "uncompressed"
     with replacing(path) as temporary:
-        if extension in _TEXT_SEPARATORS:
-            write_text(rows, temporary, _TEXT_SEPARATORS[extension], packing)
-        elif extension in ("jsonl", "ndjson"):
-            rows.sink_ndjson(temporary.absolute(), compression=packing, check_extension=False)
-        elif path.suffix.lower() in (".parquet", ".pq"):
-            rows.sink_parquet(temporary.absolute())
-        elif path.suffix.lower() in (".arrow", ".feather", ".ipc"):
-            rows.sink_ipc(temporary.absolute())
-        elif path.suffix.lower() in (".h5", ".hdf5"):
-            from pdwkit.io.turing import write
+        match _extension(path):
+            case "csv":
+                write_text(rows, temporary, ",", packing)
+            case "tsv":
+                write_text(rows, temporary, "\t", packing)
+            case "jsonl" | "ndjson":
+                rows.sink_ndjson(temporary, compression=packing, check_extension=False)
+            case "parquet" | "pq":
+                rows.sink_parquet(temporary)
+            case "h5" | "hdf5":
+                from pdwkit.io import turing
 
-            write(rows, temporary)
-        else:
-            raise UsageError(
-                f"{printable(path)}: the extension names no format that we write. "
-                "Use .parquet, .csv, .tsv, .jsonl (these three also with .gz), .arrow or .h5."
-            )
+                turing.write(rows, temporary)
+            case _:
+                rows.sink_ipc(temporary)
 
 
 def write_text(

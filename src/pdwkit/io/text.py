@@ -17,7 +17,7 @@ GZIP_MAGIC = b"\x1f\x8b"
 BLOCK_BYTES = 8 << 20
 # Numbers say nothing of an encoding, so a table gives little to go on. Among all encodings, a lone
 # µ is taken for a letter of some other alphabet.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "gb18030", "cp932"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "gb18030"]
 _TELLING_LINES = re.compile(rb"^[\x01-\x09\x0b-\x7f]*+[^\n]+\n?", re.MULTILINE)
 _SAMPLE_BYTES = 1 << 16
 

@@ -43,7 +43,7 @@ def understand(
     kind, centre_mhz = None, None
     for use in (use for use in uses if use.field == "rf"):
         kind = table.frequency_kind or _kind(use.column, in_our_unit(finite("rf"), use))
-        if options.centre_hz and not table.frequency_kind == "carrier":
+        if options.centre_hz and table.frequency_kind != "carrier":
             mhz = in_our_unit(finite("rf"), use)
             # An offset is less than half the centre, or the band would reach down to nothing.
             if kind == "offset" or (mhz < options.centre_hz / 2e6).all():

@@ -39,7 +39,8 @@ _WORTH = {
 _SPELLINGS = {
     "ps": r"ps(ecs?)?|picosec(ond)?s?",
     "ns": r"ns(ecs?)?|nanos(ec(ond)?s?)?",
-    "us": r"[uμ]s(ecs?)?|micros(ec(ond)?s?)?",
+    # A µ that has been through the wrong encoding is one or two other letters.
+    "us": r"(u|[^\x00-\x7f]{1,2})s(ecs?)?|micros(ec(ond)?s?)?",
     "ms": r"ms(ecs?)?|millis(ec(ond)?s?)?",
     "s": r"s|sec(ond)?s?",
     "min": r"minutes?",
@@ -63,7 +64,7 @@ _CARRIERS = {"Hz": (2e7, 1.1e11), "kHz": (1.1e5, 1.1e8), "MHz": (20, 1.1e5), "GH
 _WIDEST_OFFSET_MHZ = 2000
 _WIDTHS_US = (0.01, 20_000)
 # The usual gap between pulses, from the densest receiver to a beacon.
-_GAPS_US = (0.1, 2e7)
+_GAPS_US = (0.05, 2e7)
 _UNIX_TIMES_S = (1e9, 2.5e9)
 # No receiver spans this many decibels above its reference.
 _MOST_DECIBELS = 200
