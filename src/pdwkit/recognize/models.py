@@ -1,12 +1,17 @@
 """What a pattern model is, and how one is loaded."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from pdwkit.emitters import PriPattern, RfPattern
+from pdwkit.errors import PdwkitError
 from pdwkit.pulses import Pulses
+from pdwkit.recognize.model_file import read_model
+
+DEFAULT_MODEL = Path(__file__).with_name("default.safetensors")
 
 
 @dataclass(frozen=True)
@@ -28,8 +33,22 @@ class PatternModel(Protocol):
 
 def load_model(path: Path | str) -> PatternModel:
     """Load a model that `pdwkit train` wrote. No code in the file is run."""
-    from pdwkit.recognize.model_file import read_model
-    from pdwkit.recognize.recurrent import RecurrentModel
+    from pdwkit.recognize import classifier
 
-    _, settings, arrays = read_model(Path(path))
-    return RecurrentModel.from_stored(settings, arrays)
+    kind, settings, arrays = read_model(path)
+    try:
+        if kind == classifier.KIND:
+            return classifier.EvidenceModel.from_stored(settings, arrays)
+        if kind == "recurrent":
+            from pdwkit.recognize.recurrent import RecurrentModel
+
+            return RecurrentModel.from_stored(settings, arrays)
+    except PdwkitError as error:
+        raise PdwkitError(f"{path}: {error}") from error
+    raise PdwkitError(f'{path}: this pdwkit has no model of the kind "{kind}". Upgrade pdwkit.')
+
+
+@functools.cache
+def default_model() -> PatternModel:
+    """Return the model that ships in the package."""
+    return load_model(DEFAULT_MODEL)

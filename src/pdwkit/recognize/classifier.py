@@ -1,0 +1,85 @@
+"""The default model: a small network for each of frequency and PRI, over the fits' evidence."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pdwkit.arrays import FloatArray
+from pdwkit.emitters import PriPattern, RfPattern
+from pdwkit.errors import PdwkitError
+from pdwkit.pulses import Pulses
+from pdwkit.recognize.evidence import EVIDENCE_VERSION, Fits, Study, study
+from pdwkit.recognize.models import Verdict
+
+KIND = "evidence"
+RF_PATTERNS: tuple[RfPattern, ...] = get_args(RfPattern)
+PRI_PATTERNS: tuple[PriPattern, ...] = get_args(PriPattern)
+# A name that is less likely than this misleads more than it helps.
+MIN_CONFIDENCE = 0.55
+
+Name = TypeVar("Name", bound=str)
+Network = Sequence[FloatArray]
+"""Dense layers with ReLU between them. A layer's last row is its bias."""
+
+
+def logits(network: Network, evidence: FloatArray) -> FloatArray:
+    """Run a network on one row of evidence, or many."""
+    for layer in network[:-1]:
+        evidence = np.maximum(evidence @ layer[:-1] + layer[-1], 0)
+    return np.asarray(evidence @ network[-1][:-1] + network[-1][-1])
+
+
+@dataclass(frozen=True)
+class EvidenceModel:
+    """Names patterns from how well each shape fits."""
+
+    rf: Network
+    pri: Network
+
+    @classmethod
+    def from_stored(cls, settings: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Self:
+        """Rebuild the model from what `stored` gave."""
+        if settings.get("evidence") != EVIDENCE_VERSION:
+            raise PdwkitError("the model is for another version of pdwkit. Train it again.")
+        rf, pri = (
+            [arrays[name].astype(np.float64) for name in sorted(arrays) if name.startswith(part)]
+            for part in ("rf.", "pri.")
+        )
+        if not rf or not pri:
+            raise PdwkitError("the model lacks some of its weights. Train it again.")
+        return cls(rf, pri)
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """Return the settings and arrays of a model file."""
+        return {"evidence": EVIDENCE_VERSION}, {
+            f"{part}.{depth}": layer.astype(np.float32)
+            for part, network in (("rf", self.rf), ("pri", self.pri))
+            for depth, layer in enumerate(network)
+        }
+
+    def classify(self, trains: Sequence[Pulses]) -> list[Verdict]:
+        """Return a verdict for each train, which holds one emitter's pulses in time order."""
+        return [self.judge(study(train)) for train in trains]
+
+    def judge(self, studied: Study) -> Verdict:
+        """Return the verdict on a train whose shapes are already fitted."""
+        return Verdict(
+            *_choose(self.rf, studied.rf, RF_PATTERNS),
+            *_choose(self.pri, studied.pri, PRI_PATTERNS),
+        )
+
+
+def _choose(
+    network: Network, fits: Fits | None, names: tuple[Name, ...]
+) -> tuple[Name, float | None]:
+    """The last name is `unknown`, whose probability is that of a shape outside the vocabulary."""
+    if fits is None:
+        return names[-1], None
+    scores = logits(network, fits.evidence)
+    odds = np.exp(scores - scores.max())
+    odds /= odds.sum()
+    best = int(np.argmax(odds)) if odds.max() >= MIN_CONFIDENCE else -1
+    return names[best], round(float(odds[best]), 4)

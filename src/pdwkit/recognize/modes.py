@@ -1,0 +1,183 @@
+"""From a track's profiles to an emitter's modes: those that do not clearly differ are one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pdwkit.arrays import FloatArray
+from pdwkit.emitters import Description, Mode, Span
+from pdwkit.pulses import FULL_CIRCLE_DEG, Pulses
+from pdwkit.recognize.measure import describe_run, typical
+from pdwkit.recognize.models import PatternModel
+from pdwkit.recognize.scan import scan_period_us
+from pdwkit.timing.robust import median
+from pdwkit.tracks import AOA, PA, RF, TOA, Track
+
+# Two patterns tell modes apart only if each is this sure.
+_SURE = 0.9
+# With more than this lost, as in a fade, the timing says nothing about the mode.
+_FADED_SHARE = 0.6
+_PRI_SHARE, _PW_SHARE, _NOISE_SDS = 0.01, 0.12, 5.0
+# Stays that differ in one steady value alone are hops or dwells if there are this many of them,
+# and dwells only if they are no longer than this.
+_LEAST_HOPS, _LEAST_DWELLS, _LONGEST_DWELL_PULSES = 5, 6, 400
+
+
+def modes_of(track: Track, model: PatternModel) -> list[Mode]:
+    """Describe each mode of a finished track, the one with the most pulses first."""
+    described = [
+        describe_run(_as_pulses(profile.run), len(profile.run) == profile.pulses, model)
+        for profile in track.profiles
+    ]
+    groups: list[list[int]] = []
+    for number in sorted(range(len(described)), key=lambda n: -track.profiles[n].pulses):
+        home = next((g for g in groups if not _differences(described[g[0]], described[number])), [])
+        if not home:
+            groups.append(home)
+        home.append(number)
+    modes = [_mode(track, group, described) for group in groups]
+    return sorted(_join_slow_steps(track, groups, modes, described), key=lambda mode: -mode.pulses)
+
+
+def _as_pulses(table: FloatArray) -> Pulses:
+    return Pulses(np.arange(len(table)), table[:, TOA].copy(), table[:, RF:].copy())
+
+
+def _mode(track: Track, group: Sequence[int], described: Sequence[Description]) -> Mode:
+    """Join profiles. The largest speaks for all, unless another shows its patterns and it not."""
+    profiles = [track.profiles[number] for number in group]
+    best = min(
+        group, key=lambda n: (described[n].pri_pattern, described[n].rf_pattern).count("unknown")
+    )
+    spans: list[Span] = []
+    inside = False
+    for visit in track.visits:
+        if visit.profile in group:
+            spans.append((spans.pop()[0] if inside else visit.first_toa_us, visit.last_toa_us))
+        inside = visit.profile in group
+    stride = max(profile.stride for profile in profiles)
+    sample = np.concatenate([profile.sample[:: stride // profile.stride] for profile in profiles])
+    run = track.profiles[best].run
+    return replace(
+        Mode(**vars(described[best]), spans_us=tuple(spans)),
+        pulses=sum(profile.pulses for profile in profiles),
+        first_toa_us=min(profile.first_toa_us for profile in profiles),
+        last_toa_us=max(profile.last_toa_us for profile in profiles),
+        pa_db=typical(sample[:, PA]),
+        aoa_deg=_typical_bearing(sample[:, AOA]),
+        scan_period_us=track.envelope and scan_period_us(track.envelope, run, described[best]),
+    )
+
+
+def _typical_bearing(aoa_deg: FloatArray) -> float | None:
+    """Return the median around the circle, from 0 to 360 unless the input has negative bearings."""
+    aoa_deg = aoa_deg[np.isfinite(aoa_deg)]
+    if not len(aoa_deg):
+        return None
+    half = FULL_CIRCLE_DEG / 2
+    centre = math.degrees(np.angle(np.exp(1j * np.radians(aoa_deg)).sum()))
+    middle = centre + median((aoa_deg - centre + half) % FULL_CIRCLE_DEG - half)
+    lowest = -half if aoa_deg.min() < 0 else 0.0
+    return round(middle - lowest, 9) % FULL_CIRCLE_DEG + lowest
+
+
+def _differences(a: Description, b: Description) -> set[str]:
+    """Return which of "rf", "pri" and "pw" clearly differ."""
+    found = set()
+    if a.pw_us and b.pw_us:
+        slack = max(
+            _PW_SHARE * min(a.pw_us, b.pw_us), 2 * max(_noises(a.pw_noise_us, b.pw_noise_us))
+        )
+        if _unshared(a.pw_levels_us or (a.pw_us,), b.pw_levels_us or (b.pw_us,), slack):
+            found.add("pw")
+    if a.rf_mhz is not None and b.rf_mhz is not None:
+        slack = _NOISE_SDS * max(_noises(a.rf_noise_mhz, b.rf_noise_mhz))
+        named = _both_named((a.rf_pattern, b.rf_pattern), (a.rf_confidence, b.rf_confidence))
+        if a.rf_levels_mhz or b.rf_levels_mhz:
+            apart = _unshared(a.rf_levels_mhz or (a.rf_mhz,), b.rf_levels_mhz or (b.rf_mhz,), slack)
+        else:
+            apart = _apart(a.rf_mhz, b.rf_mhz, a.rf_range_mhz, b.rf_range_mhz, slack)
+        if (named and a.rf_pattern != b.rf_pattern) or (
+            apart and "unknown" not in (a.rf_pattern, b.rf_pattern)
+        ):
+            found.add("rf")
+    if a.pri_us and b.pri_us and max(a.lost_share or 0, b.lost_share or 0) < _FADED_SHARE:
+        slack = _PRI_SHARE * min(a.pri_levels_us or (a.pri_us,))
+        named = _both_named((a.pri_pattern, b.pri_pattern), (a.pri_confidence, b.pri_confidence))
+        if a.pri_levels_us and b.pri_levels_us:
+            apart = _unshared(a.pri_levels_us, b.pri_levels_us, slack)
+        else:
+            slack *= 1 if named else 30
+            apart = _apart(a.pri_us, b.pri_us, a.pri_range_us, b.pri_range_us, slack)
+        if apart or (named and a.pri_pattern != b.pri_pattern):
+            found.add("pri")
+    return found
+
+
+def _noises(*noises: float | None) -> list[float]:
+    return [noise or 0.0 for noise in noises]
+
+
+def _both_named(patterns: tuple[str, str], confidences: tuple[float | None, float | None]) -> bool:
+    return "unknown" not in patterns and all((each or 0) >= _SURE for each in confidences)
+
+
+def _unshared(a: Sequence[float], b: Sequence[float], slack: float) -> bool:
+    """Say whether most of the smaller set of levels is missing from the larger."""
+    near = np.abs(np.subtract.outer(a, b)) <= slack
+    return bool(max(near.any(axis=0).mean(), near.any(axis=1).mean()) <= 0.5)
+
+
+def _apart(a: float, b: float, a_span: Span | None, b_span: Span | None, slack: float) -> bool:
+    """Say whether two patterns differ in their centre, or by much in their swing."""
+    small, large = sorted(span[1] - span[0] if span else 0.0 for span in (a_span, b_span))
+    return abs(a - b) > slack + 0.25 * large or (small > 0 and large > 2 * small + slack)
+
+
+def _join_slow_steps(
+    track: Track, groups: list[list[int]], modes: list[Mode], described: Sequence[Description]
+) -> list[Mode]:
+    """Hops and dwells too long to be seen in one run look like modes. Make them one."""
+    stays = sum(len(mode.spans_us) for mode in modes)
+    differences = set().union(*(_differences(modes[0], mode) for mode in modes[1:]))
+    everyone = [number for group in groups for number in group]
+    steady = all(mode.rf_pattern in ("fixed", "hopping") for mode in modes)
+    if differences == {"rf"} and steady and stays >= _LEAST_HOPS:
+        slack = _NOISE_SDS * max(_noises(*(mode.rf_noise_mhz for mode in modes)))
+        used = np.sort([f for mode in modes for f in mode.rf_levels_mhz or (mode.rf_mhz or 0.0,)])
+        channels = tuple(used[np.append(True, np.diff(used) > slack)].tolist())
+        hopper = replace(
+            _mode(track, everyone, described),
+            rf_pattern="hopping",
+            rf_mhz=sum(channels) / len(channels),
+            rf_levels_mhz=channels,
+            rf_range_mhz=(channels[0], channels[-1]),
+        )
+        return [hopper]
+    holds = {mode.pri_us or 0.0: _hold_pulses(mode) for mode in sorted(modes, key=_start_us)}
+    steady = all(mode.pri_pattern == "stable" for mode in modes)
+    brief = max(holds.values()) <= _LONGEST_DWELL_PULSES
+    if differences == {"pri"} and steady and brief and stays >= _LEAST_DWELLS:
+        dweller = replace(
+            _mode(track, everyone, described),
+            pri_pattern="dwell_switch",
+            pri_us=sum(level * hold for level, hold in holds.items()) / sum(holds.values()),
+            pri_levels_us=tuple(holds),
+            pri_dwell_pulses=tuple(holds.values()),
+            pri_range_us=(min(holds), max(holds)),
+        )
+        return [dweller]
+    return modes
+
+
+def _start_us(mode: Mode) -> float:
+    return mode.first_toa_us
+
+
+def _hold_pulses(mode: Mode) -> float:
+    """Return how many intervals a stay in a stable mode lasts."""
+    if not mode.spans_us or not mode.pri_us:
+        return math.inf
+    return float(round(median(np.diff(mode.spans_us).ravel()) / mode.pri_us) + 1)

@@ -1,0 +1,125 @@
+"""The period of a scanning beam, from the amplitude of an emitter's pulses over time."""
+
+import numpy as np
+
+from pdwkit.arrays import FloatArray
+from pdwkit.emitters import Description
+from pdwkit.jit import kernel
+from pdwkit.timing.robust import median, quantile, robust_sd
+from pdwkit.tracks import PA, TOA, Envelope
+
+_BINS = 1024
+# Bins start at a few intervals, so that the pulses themselves leave no gaps between them.
+_INTERVALS_A_BIN = 2
+# With this many turns in the envelope, wider bins would only blur them.
+_ENOUGH_TURNS = 12
+# The main beam is what lies within this much of the top; side lobes are 13 dB down or more.
+_BEAM_DB = 9.0
+# How far from a whole number of turns two looks may be.
+_TURN_SLACK = 0.04
+# Looks of flat amplitude may be bursts. They pass as a scan only if as slow as a turning antenna.
+_SLOW_SCAN_US = 5e5
+
+
+def extend_envelope(envelope: Envelope | None, table: FloatArray) -> Envelope:
+    """Add pulses in time order, widening the bins as needed."""
+    if envelope is None:
+        intervals = np.diff(table[:256, TOA])
+        usual_us = median(intervals[intervals > 0]) if intervals.any() else 1.0
+        envelope = Envelope(
+            float(table[0, TOA]), _INTERVALS_A_BIN * usual_us, np.full(_BINS, -np.inf)
+        )
+    done = 0
+    while envelope.period_us is None:
+        reached = _raise_peaks(table, done, envelope.start_us, envelope.bin_us, envelope.peaks_db)
+        if reached == len(table):
+            break
+        turn, looks = _turn_bins(envelope.peaks_db) if reached > done else (None, 0)
+        if turn and looks >= _ENOUGH_TURNS and turn * envelope.bin_us >= _SLOW_SCAN_US:
+            envelope.period_us = turn * envelope.bin_us
+        halved = np.maximum(envelope.peaks_db[::2], envelope.peaks_db[1::2])
+        envelope.peaks_db = np.concatenate([halved, np.full(_BINS // 2, -np.inf)])
+        envelope.bin_us, done = 2 * envelope.bin_us, reached
+    return envelope
+
+
+def scan_period_us(envelope: Envelope, run: FloatArray, mode: Description) -> float | None:
+    """Return the time between the beam's passes, given a run of the mode and its description."""
+    period_us, looks = envelope.period_us, _ENOUGH_TURNS
+    if period_us is None:
+        turn, looks = _turn_bins(envelope.peaks_db)
+        if turn is None:
+            return None
+        period_us = turn * envelope.bin_us
+    if mode.frame_us and period_us < 1.5 * mode.frame_us:
+        return None
+    if beam_shaped(run[:, PA]):
+        return period_us
+    slow = period_us >= _SLOW_SCAN_US and mode.pri_pattern != "unknown"
+    return period_us if slow and looks > 2 else None
+
+
+def beam_shaped(pa_db: FloatArray) -> bool:
+    """Say whether amplitude rises and falls by much more than it changes from pulse to pulse."""
+    pa_db = pa_db[np.isfinite(pa_db)]
+    if len(pa_db) < 8:
+        return False
+    ordered = np.sort(pa_db)
+    swing_db = quantile(ordered, 0.95) - quantile(ordered, 0.05)
+    # For noise alone, the swing is 1.35 times the spread of these second differences.
+    return swing_db > max(2.0, 2.2 * robust_sd(np.diff(pa_db, 2)))
+
+
+def _turn_bins(peaks_db: FloatArray) -> tuple[float | None, int]:
+    """Return the period of the looks in bins, if they have one, and how many there are."""
+    heard = np.flatnonzero(np.isfinite(peaks_db))
+    if len(heard) < 4:
+        return None, 0
+    # Not the very top, which may be a false pulse.
+    top_db = float(np.sort(peaks_db[heard])[-2 - len(heard) // 200])
+    lit = heard[peaks_db[heard] > top_db - _BEAM_DB]
+    gaps = lit[1:] - lit[:-1]
+    wide = np.sort(gaps[gaps > 3])
+    if not len(wide):
+        return None, 0
+    # Gaps within a look, from lost pulses, are far shorter than those between looks.
+    between = wide[np.searchsorted(np.cumsum(wide), wide.sum() / 3)]
+    look = np.append(0, np.cumsum(gaps > max(3, between / 6)))
+    power = np.minimum(peaks_db[lit] - top_db, 0) + _BEAM_DB
+    weights = np.bincount(look, power)
+    centres = np.bincount(look, power * lit) / weights
+    real = weights >= 0.3 * quantile(np.sort(weights), 0.85)
+    # A look at either end of the capture may be cut short, which moves its centre.
+    for end, bin_ in ((0, heard[0]), (-1, heard[-1])):
+        if lit[end] == bin_ and (real.sum() > 3 or weights[end] < 0.85 * weights.max()):
+            real[end] = False
+    centres = centres[real]
+    # A beam that sweeps to and fro passes twice a period, at uneven steps.
+    for passes in (1, 2):
+        steps = centres[passes:] - centres[:-passes]
+        if len(steps) < 2 * passes - 1:
+            break
+        usual = quantile(np.sort(steps), 0.4)
+        turns = np.rint(steps / usual)
+        regular = (turns > 0) & (np.abs(steps / usual - turns) < _TURN_SLACK + 1 / usual)
+        once = regular & (turns == 1)
+        if regular.mean() >= 0.8 and once.mean() > 0.5 and usual >= 16:
+            return float(steps[regular].sum() / turns[regular].sum()), int(once.sum()) + 1
+    return None, 0
+
+
+@kernel
+def _raise_peaks(
+    table: FloatArray, start: int, start_us: float, bin_us: float, peaks_db: FloatArray
+) -> int:
+    """Enter pulses from `start` on. Return the first that lies beyond the last bin."""
+    rate = 1 / bin_us
+    for i in range(start, len(table)):
+        place = (table[i, TOA] - start_us) * rate
+        if place >= len(peaks_db):
+            return i
+        # With no amplitude, being heard at all is what counts: far below any real level.
+        pa_db = table[i, PA] if abs(table[i, PA]) < np.inf else -1000.0
+        if place >= 0 and pa_db > peaks_db[int(place)]:
+            peaks_db[int(place)] = pa_db
+    return len(table)

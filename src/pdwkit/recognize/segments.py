@@ -1,0 +1,222 @@
+"""Cut a track's pulses where the emitter seems to change mode, and keep a summary of each part."""
+
+import copy
+
+import numpy as np
+
+from pdwkit.arrays import FloatArray
+from pdwkit.recognize import novelty
+from pdwkit.recognize.novelty import PIECE_PULSES, Keys, familiarity
+from pdwkit.recognize.scan import extend_envelope
+from pdwkit.tracks import TOA, Profile, Track, Visit, no_pulses
+
+# Holds two rounds of 16 levels of 64 pulses each.
+RUN_PULSES = 2048
+# Room for 16 slow hops, and a few more.
+MAX_PROFILES = 20
+MAX_VISITS = 1000
+_SAMPLE_PULSES = 512
+# A run is renewed when its profile has grown by this factor, as early pulses may be badly sorted.
+_RENEWAL = 8
+# What is still foreign after this many pieces is a change, whether or not it has repeated itself.
+_LOOK_AHEAD_PIECES = 24
+# Below this share of another's pulses, a track that is merged into it changes nothing but counts.
+_MINOR_SHARE = 0.1
+
+
+def finished(track: Track) -> Track:
+    """Return a copy of the track in which no pulse is waiting."""
+    done = Track(
+        list(track.waiting),
+        track.waiting_pulses,
+        [copy.copy(profile) for profile in track.profiles],
+        track.visits[:-1] + copy.deepcopy(track.visits[-1:]),
+        copy.deepcopy(track.envelope),
+    )
+    for profile in done.profiles:
+        profile.tally = profile.tally.copy()
+    advance(done, last=True)
+    return done
+
+
+def advance(track: Track, last: bool = False) -> None:
+    """Give the waiting pulses to profiles: all if they are the `last`, else all but the newest."""
+    table = _take_waiting(track)
+    if not len(table):
+        return
+    track.envelope = extend_envelope(track.envelope, table)
+    keys = novelty.keys_of(table)
+    if not track.profiles:
+        track.profiles.append(Profile(novelty.new_tally()))
+    current = track.visits[-1].profile if track.visits else 0
+    given = learnt = 0
+    while True:
+        profile = track.profiles[current]
+        if not profile.settled:
+            learnt = _settle(profile, keys, learnt)
+        if profile.settled:
+            learnt = novelty.follow(keys, profile.tally, learnt)
+        foreign = learnt + PIECE_PULSES
+        stop, changed = _look_ahead(keys, foreign, profile.tally)
+        if stop is None:
+            break
+        successor = _successor(track, keys[foreign + PIECE_PULSES : stop]) if changed else current
+        if successor == current:
+            novelty.learn(keys[learnt:stop], profile.tally)
+            learnt = stop
+            continue
+        # The change is where the pulses before fit the old tally best, and those after the new.
+        near = keys[learnt : foreign + PIECE_PULSES]
+        odds = novelty.likelihoods(near, profile.tally)
+        odds -= novelty.likelihoods(near, track.profiles[successor].tally)
+        learnt += int(np.argmax(np.cumsum(odds))) + 1
+        _give(track, current, table[given:learnt])
+        given, current = learnt, successor
+        _give(track, current, table[given : given + 1])
+        given = learnt = given + 1
+    stop = len(table) if last else learnt
+    _give(track, current, table[given:stop])
+    track.waiting, track.waiting_pulses = [table[stop:].copy()], len(table) - stop
+
+
+def _take_waiting(track: Track) -> FloatArray:
+    """Return the waiting pulses in time order. Any from before the last summary are only counted."""
+    table = np.concatenate(track.waiting) if track.waiting else no_pulses()
+    track.waiting, track.waiting_pulses = [], 0
+    times = table[:, TOA]
+    if (times[1:] < times[:-1]).any():
+        table = table[np.argsort(times, kind="stable")]
+    if track.visits and len(table) and table[0, TOA] < track.visits[-1].last_toa_us:
+        late = int(np.searchsorted(table[:, TOA], track.visits[-1].last_toa_us))
+        _count_only(track, late, float(table[0, TOA]), float(table[late - 1, TOA]))
+        table = table[late:]
+    return table
+
+
+def _count_only(track: Track, pulses: int, first_us: float, last_us: float) -> None:
+    """Add pulses to the profile of their time, and stretch the track's ends to hold them."""
+    during = next((v for v in reversed(track.visits) if v.first_toa_us <= last_us), track.visits[0])
+    track.profiles[during.profile].pulses += pulses
+    opening, closing = track.visits[0], track.visits[-1]
+    opening.first_toa_us = min(opening.first_toa_us, first_us)
+    closing.last_toa_us = max(closing.last_toa_us, last_us)
+    profile = track.profiles[opening.profile]
+    profile.first_toa_us = min(profile.first_toa_us, first_us)
+    track.profiles[closing.profile].last_toa_us = closing.last_toa_us
+
+
+def _settle(profile: Profile, keys: Keys, start: int) -> int:
+    """Learn pieces until one is familiar from an earlier one than the piece just before it."""
+    while start + 2 * PIECE_PULSES <= len(keys):
+        following = keys[start + PIECE_PULSES : start + 2 * PIECE_PULSES]
+        if profile.tally.any() and familiarity(following, profile.tally) >= 1:
+            profile.settled = True
+            break
+        novelty.learn(keys[start : start + PIECE_PULSES], profile.tally)
+        start += PIECE_PULSES
+    return start
+
+
+def _look_ahead(keys: Keys, foreign: int, tally: FloatArray) -> tuple[int | None, bool]:
+    """Say where an excursion that starts at `foreign` ends, or where it proves to be a change.
+
+    It ends when familiar pulses come back, and is a change when it repeats itself first. The
+    place is None if the pulses run out before either.
+    """
+    novel = novelty.new_tally()
+    for piece in range(1, _LOOK_AHEAD_PIECES + 1):
+        start = foreign + piece * PIECE_PULSES
+        if start + PIECE_PULSES > len(keys):
+            return None, False
+        part = keys[start : start + PIECE_PULSES]
+        if familiarity(part, tally) >= 1:
+            return start, False
+        if piece > 1 and familiarity(part, novel) >= 1:
+            break
+        novelty.learn(keys[start - PIECE_PULSES : start], novel)
+    return start + PIECE_PULSES, True
+
+
+def _successor(track: Track, keys: Keys) -> int:
+    """Return the profile that these pulses belong to: a new one if none fits and there is room."""
+    shares = [familiarity(keys, profile.tally) for profile in track.profiles]
+    # A return must fit well, or a new mode that overlaps an old one would be lost in it.
+    if max(shares) >= 2.5 or len(track.profiles) >= MAX_PROFILES:
+        best = int(np.argmax(shares))
+    else:
+        best = len(track.profiles)
+        track.profiles.append(Profile(novelty.new_tally(), settled=True))
+    novelty.learn(keys, track.profiles[best].tally)
+    return best
+
+
+def _give(track: Track, number: int, table: FloatArray) -> None:
+    """Add consecutive pulses to a profile."""
+    if not len(table):
+        return
+    profile, first_us, last_us = track.profiles[number], float(table[0, TOA]), float(table[-1, TOA])
+    if not track.visits or track.visits[-1].profile != number:
+        track.visits.append(Visit(number, first_us, last_us))
+        del track.visits[:-MAX_VISITS]
+    if not profile.pulses:
+        profile.first_toa_us = first_us
+    profile.last_toa_us = track.visits[-1].last_toa_us = last_us
+
+    before, profile.pulses = profile.pulses, profile.pulses + len(table)
+    while profile.renew_at < profile.pulses:
+        part = table[
+            max(profile.renew_at - before, 0) : max(profile.renew_at + RUN_PULSES - before, 0)
+        ]
+        profile.run = np.concatenate([profile.run, part])[-RUN_PULSES:].copy()
+        if profile.renew_at + RUN_PULSES > profile.pulses:
+            break
+        profile.renew_at = _RENEWAL * (profile.renew_at + RUN_PULSES)
+    more = table[-before % profile.stride :: profile.stride]
+    profile.sample = np.concatenate([profile.sample, more])
+    while len(profile.sample) > _SAMPLE_PULSES:
+        profile.sample, profile.stride = profile.sample[::2].copy(), 2 * profile.stride
+
+
+def merged(one: Track, other: Track) -> Track:
+    """Return a track of the pulses of both. Neither may be used afterwards."""
+    small, large = sorted((one, other), key=_summarised)
+    if not small.visits and not large.visits:
+        return Track(large.waiting + small.waiting, large.waiting_pulses + small.waiting_pulses)
+    ends = finished(small), finished(large)
+    (_, early_done), (late, late_done) = sorted(
+        zip((small, large), ends, strict=True), key=lambda pair: pair[1].visits[0].first_toa_us
+    )
+    if _summarised(ends[0]) < _MINOR_SHARE * _summarised(ends[1]):
+        for profile in small.profiles:
+            _count_only(large, profile.pulses, profile.first_toa_us, profile.last_toa_us)
+        large.waiting += small.waiting
+        large.waiting_pulses += small.waiting_pulses
+        return large
+    in_turn = early_done.visits[-1].last_toa_us <= late_done.visits[0].first_toa_us
+    if in_turn and len(early_done.profiles) + len(late.profiles) <= MAX_PROFILES:
+        for visit in late.visits:
+            visit.profile += len(early_done.profiles)
+        late.profiles = early_done.profiles + late.profiles
+        late.visits = (early_done.visits + late.visits)[-MAX_VISITS:]
+        late.envelope = late.envelope or early_done.envelope
+        return late
+    return _interleaved(*ends)
+
+
+def _summarised(track: Track) -> int:
+    return sum(profile.pulses for profile in track.profiles)
+
+
+def _interleaved(small: Track, large: Track) -> Track:
+    """Each track saw only a part of the train, so its modes mean nothing: start again."""
+    profiles = small.profiles + large.profiles
+    main = max(profiles, key=lambda profile: profile.pulses)
+    first_us, last_us = main.run[0, TOA], main.run[-1, TOA]
+    run = np.concatenate([profile.run for profile in profiles])
+    run = run[(run[:, TOA] >= first_us) & (run[:, TOA] <= last_us)]
+    main.run = run[np.argsort(run[:, TOA], kind="stable")[:RUN_PULSES]]
+    main.tally, main.settled = novelty.new_tally(), False
+    main.first_toa_us = min(profile.first_toa_us for profile in profiles)
+    main.last_toa_us = max(profile.last_toa_us for profile in profiles)
+    main.pulses = main.renew_at = sum(profile.pulses for profile in profiles)
+    return Track([], 0, [main], [Visit(0, main.first_toa_us, main.last_toa_us)], large.envelope)

@@ -1,0 +1,40 @@
+"""The best reading of a train's arrival times."""
+
+from pdwkit.arrays import FloatArray
+from pdwkit.timing.alignment import Alignment
+from pdwkit.timing.chain import align_chain
+from pdwkit.timing.frames import align_frames
+from pdwkit.timing.robust import median, step_of
+
+# No interval is taken as exact to better than this share, so a train without noise reads like one
+# with very little.
+_FINEST_SHARE = 5e-5
+# A grid coarser than this share of an interval is the train's own rhythm, not the receiver's clock.
+_COARSEST_STEP_SHARE = 0.21
+# The standard deviation of the difference of two rounded times, in steps.
+_SD_PER_STEP = 0.41
+# A train with less than this to explain away is taken as it came.
+_FEW_FLAWS = 0.02
+
+
+def time_step_us(toa_us: FloatArray) -> float:
+    """Return the step in which the receiver's clock moves, or 0 if none shows."""
+    intervals = toa_us[1:] - toa_us[:-1]
+    usual_us = median(intervals)
+    step_us = step_of(intervals, _FINEST_SHARE * usual_us)
+    if not 0 < step_us <= _COARSEST_STEP_SHARE * usual_us:
+        return 0.0
+    return step_us if abs((intervals[0] / step_us + 0.5) % 1 - 0.5) < 0.1 else 0.0
+
+
+def floor_us(toa_us: FloatArray, step_us: float) -> float:
+    """Return the least error that an interval can be taken to have."""
+    return max(_FINEST_SHARE * median(toa_us[1:] - toa_us[:-1]), _SD_PER_STEP * step_us)
+
+
+def align(toa_us: FloatArray, least_us: float) -> Alignment:
+    """Find the lost and the false pulses among three or more rising times."""
+    best = align_chain(toa_us, least_us)
+    if best.flaws > _FEW_FLAWS:
+        best = max([best, *align_frames(toa_us, least_us)], key=lambda found: found.score)
+    return best
