@@ -77,8 +77,9 @@ def draw_mode(
     rf_swing_mhz = by_ratio(rng, spec.rf_swing_mhz)
     if rf_shape in STEPPED:
         levels = spec.rf_levels_mhz or _levels(rng, centre, rf_swing_mhz, spec.rf_level_count)
-        order = spec.rf_order or ("cycle" if spec.rf_levels_mhz else one_of(rng, _ORDERS))
-        rf = stepped(rng, rf_shape, levels, spec.rf_dwell_pulses, shuffled=order == "random")
+        drawn = not spec.rf_order and not spec.rf_levels_mhz
+        shuffled = rng.random() >= 0.5 if drawn else spec.rf_order == "random"
+        rf = stepped(rng, rf_shape, levels, spec.rf_dwell_pulses, shuffled)
     else:
         rf = smooth(rng, rf_shape, centre, rf_swing_mhz, spec.rf_period_pulses)
 
@@ -91,9 +92,6 @@ def draw_mode(
         burst_pause_us=(pause_s[0] * US_PER_S, pause_s[1] * US_PER_S),
         lasts_us=by_ratio(rng, spec.mode_s) * US_PER_S,
     )
-
-
-_ORDERS = ("cycle", "random")
 
 
 def smooth(

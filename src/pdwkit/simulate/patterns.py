@@ -56,7 +56,7 @@ class Pattern:
             return phase if self.shape == "ramp_up" else 1 - phase
         if self.shape == "sine":
             return 0.5 + 0.5 * np.sin(2 * np.pi * phase)
-        return np.abs(2 * phase - 1)
+        return np.asarray(np.abs(2 * phase - 1))
 
 
 def uniform_at(index: IntArray) -> FloatArray:
@@ -64,4 +64,4 @@ def uniform_at(index: IntArray) -> FloatArray:
     bits = index.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+    return np.asarray(((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53)

@@ -93,7 +93,7 @@ def false_pulses(
         values = real[:, rng.integers(real.shape[1], size=count)]
     else:
         ranges = np.array(
-            [[span(s.rf_mhz), span(s.pw_us), span(s.pa_db)] for s in scene.emitters]
+            [(span(s.rf_mhz), span(s.pw_us), span(s.pa_db)) for s in scene.emitters]
             or [_EMPTY_SCENE]
         )
         low, high = ranges[:, :, 0].min(axis=0), ranges[:, :, 1].max(axis=0)

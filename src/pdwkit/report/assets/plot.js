@@ -35,7 +35,8 @@ class Plot {
     const caption = element("figcaption", {}, title, note && element("span", {}, ` ${note}`));
     const frame = element("div", { className: "frame" }, this.canvas, this.box);
     parent.append(element("figure", { className: half ? "half" : "" }, caption, frame));
-    this.context = this.canvas.getContext("2d");
+    // Pixels are set one by one, so a canvas in main memory saves a trip to the graphics card.
+    this.context = this.canvas.getContext("2d", { willReadFrequently: true });
     this.layer = element("canvas");
     x.plots.push(this);
     y.plots.push(this);
@@ -140,7 +141,7 @@ class Plot {
         for (let k = 0; k < size; k++) pixels[row + k] = colours[i];
       }
     }
-    this.layer.getContext("2d").putImageData(this.image, 0, 0);
+    this.layer.getContext("2d", { willReadFrequently: true }).putImageData(this.image, 0, 0);
     this.context.drawImage(this.layer, 0, 0, this.width, this.height);
   }
 
