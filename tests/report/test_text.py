@@ -74,6 +74,13 @@ def test_users_text_cannot_steer_or_break_the_terminal(monkeypatch):
     assert stdout.read().splitlines()[-1].split()[:2] == ["0", r"a\x1b[2J\n\xf8"]
 
 
+def test_a_slow_tag_near_the_centre_gets_readable_units(capsys):
+    print_emitters([replace(BARE, rf_mhz=0.0040895, pri_us=4_998_748)], Reading(rows=9))
+    header, row = map(str.split, capsys.readouterr().out.splitlines()[2:])
+    cells = dict(zip(header, row, strict=True))
+    assert (cells["rf_khz"], cells["pri_ms"]) == ("4.08950", "4998.7")
+
+
 def test_no_emitters_give_an_empty_table(capsys):
     print_emitters([], Reading())
     headline, _, header = capsys.readouterr().out.splitlines()
@@ -87,6 +94,10 @@ def test_no_emitters_give_an_empty_table(capsys):
         (
             {"pri_pattern": "stable", "pri_us": 1000, "rf_pattern": "fixed", "rf_mhz": -0.0041},
             "Stable interval 1 ms, fixed at -4.1 kHz",
+        ),
+        (
+            {"pri_pattern": "stable", "pri_confidence": 0.57},
+            "Stable interval, PRI pattern only 57 % sure",
         ),
         (
             {"pri_pattern": "jitter", "pri_us": 500, "pri_range_us": (450, 550)},

@@ -21,6 +21,8 @@ _FIELDS = {
 # An origin between these, the years 2000 and 2100, is taken for a Unix time.
 _DATES_NS = (946_684_800 * 10**9, 4_102_444_800 * 10**9)
 _LISTED_SPANS = 6
+# A probability that was rounded to 1 is still not a certainty.
+_NEVER_CERTAIN = 0.9999
 
 
 def tiles(emitters: Sequence[Emitter], reading: Reading) -> list[tuple[str, str]]:
@@ -89,12 +91,12 @@ def _unit(unit: str) -> str:
 
 
 def _pattern(name: str, confidence: float | None) -> str:
-    return (
-        name if name == "unknown" or confidence is None else f"{name}, {percent(confidence)} sure"
-    )
+    if name == "unknown" or confidence is None:
+        return name
+    return f"{name}, {percent(min(confidence, _NEVER_CERTAIN))} sure"
 
 
 def _spans(spans_us: Sequence[tuple[float, float]]) -> str:
-    text = ", ".join(f"{duration(a)} to {duration(b)}" for a, b in spans_us[:_LISTED_SPANS])
+    text = ", ".join(f"{words.moment(a)} to {words.moment(b)}" for a, b in spans_us[:_LISTED_SPANS])
     more = len(spans_us) - _LISTED_SPANS
     return text + (f" and {more:,} more" if more > 0 else "")

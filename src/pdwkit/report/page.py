@@ -77,9 +77,10 @@ def render_page(
 def _emitter(emitter: Emitter, slot: int, drawn: Sample) -> dict[str, object]:
     identity, scan = emitter.identity, drawn.scans.get(slot)
     known = words.naming(identity) if identity and identity.status == "known" else None
+    group = emitter.group if isinstance(emitter.group, str | None) else f"group {emitter.group}"
     return {
         "id": emitter.id,
-        "name": known or (None if emitter.group is None else str(emitter.group)),
+        "name": known or group,
         "pulses": emitter.pulses,
         "rf": emitter.rf_mhz,
         "sentence": words.sentence(emitter),

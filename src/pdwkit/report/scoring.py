@@ -14,8 +14,7 @@ from pdwkit.io.messages import listed, printable, quoted, reading_errors
 from pdwkit.io.results import LABEL, PULSES_FILE, open_results, read_results
 from pdwkit.io.tables import load_table
 from pdwkit.progress import Progress
-
-REPORT_FILE = "report.html"
+from pdwkit.result import REPORT_FILE
 
 log = logging.getLogger("pdwkit")
 

@@ -25,6 +25,7 @@ _COLUMNS = (
 )
 # The smallest value in a column still shows this many digits.
 _LEAST_DIGITS = 2
+_MILLISECONDS_FROM_US = 1e5
 _MOST_DECIMALS = {"pa_db": 1, "aoa_deg": 1}
 
 
@@ -48,6 +49,7 @@ def emitter_columns(emitters: Sequence[Emitter]) -> list[Column]:
         if all(value is None for value in measured) and (emitters or optional):
             continue
         if digits:
+            key, title, values = _in_readable_unit(key, title, values)
             cells = _aligned(values, digits, _MOST_DECIMALS.get(key, 9))
         elif key == "identity":
             cells = [naming(value) if value else BLANK for value in values]
@@ -56,6 +58,21 @@ def emitter_columns(emitters: Sequence[Emitter]) -> list[Column]:
             cells = [BLANK if value is None else format(value, form) for value in values]
         columns.append(Column(key, cells, bool(digits) or key in ("id", "pulses"), title))
     return columns
+
+
+def _in_readable_unit(
+    key: str, title: str, values: list[float | None]
+) -> tuple[str, str, list[float | None]]:
+    """Change a column's unit where all its values would be strings of zeros."""
+    sizes = [abs(value) for value in values if value]
+    if sizes and key == "rf_mhz" and max(sizes) < 1:
+        unit, factor = "kHz", 1e3
+    elif sizes and key.endswith("_us") and min(sizes) >= _MILLISECONDS_FROM_US:
+        unit, factor = "ms", 1e-3
+    else:
+        return key, title, values
+    scaled = [None if value is None else value * factor for value in values]
+    return f"{key.partition('_')[0]}_{unit.lower()}", f"{title.partition(',')[0]}, {unit}", scaled
 
 
 def _aligned(values: Sequence[float | None], digits: int, most: int) -> list[str]:

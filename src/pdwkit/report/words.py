@@ -18,6 +18,9 @@ _TIME_UNITS = (("s", 1e6), ("ms", 1e3), ("µs", 1.0), ("ns", 1e-3))
 _FREQUENCY_UNITS = (("MHz", 1.0), ("kHz", 1e-3), ("Hz", 1e-6))
 # A smaller loss would read as "0 % lost".
 _NOTABLE_LOSS = 0.005
+# A pattern that is less certain than this is not stated as a fact.
+_SURE = 0.9
+_CLOCK_FROM_US = 6e8
 
 
 def figure(value: float, digits: int = 4) -> str:
@@ -40,6 +43,18 @@ def decimals(value: float, digits: int) -> int:
 def duration(microseconds: float, digits: int = 4) -> str:
     """Return a time in the unit that suits it."""
     return _scaled(microseconds, _TIME_UNITS, digits)
+
+
+def moment(microseconds: float) -> str:
+    """Return a time from the origin; a late one as a clock shows it.
+
+    >>> moment(2.5e6), moment(16_872.31e6)
+    ('2.5 s', '4:41:12.3')
+    """
+    if microseconds < _CLOCK_FROM_US:
+        return duration(microseconds, 5)
+    minutes, tenths = divmod(round(microseconds / 1e5), 600)
+    return f"{minutes // 60}:{minutes % 60:02d}:{tenths / 10:04.1f}"
 
 
 def frequency(megahertz: float, digits: int = 6) -> str:
@@ -170,6 +185,10 @@ def _also(d: Description) -> list[str]:
         parts.append(f"scans every {duration(d.scan_period_us, 3)}")
     if d.lost_share and d.lost_share >= _NOTABLE_LOSS:
         parts.append(f"{d.lost_share * 100:.0f} % lost")
+    doubts = (("PRI", d.pri_pattern, d.pri_confidence), ("RF", d.rf_pattern, d.rf_confidence))
+    for kind, pattern, confidence in doubts:
+        if pattern != "unknown" and confidence is not None and confidence < _SURE:
+            parts.append(f"{kind} pattern only {percent(confidence)} sure")
     if isinstance(d, Emitter) and len(d.modes) > 1:
         parts.append(f"{len(d.modes)} modes")
     return parts

@@ -70,9 +70,9 @@ if (values.aoa) {
   values.aoa = values.aoa.map((bearing) => wrapped(bearing, cut));
 }
 
-// A few wild unassigned pulses must not squeeze every emitter into a line.
+// A few wild unassigned pulses, or silences, must not squeeze every emitter into a line.
 function fullRange(key) {
-  const emitted = extent(values[key].subarray(0, assigned));
+  const emitted = extent(values[key].subarray(0, assigned), key === "interval" ? 0.0005 : 0);
   return extent([...emitted, ...extent(values[key].subarray(assigned), key === "t" ? 0 : 0.002)]);
 }
 
@@ -91,6 +91,7 @@ function axisFor(key, range) {
 }
 
 function describe(key, value, digits = { t: 9, rf: 7, pa: 3, aoa: 4 }[key]) {
+  if (key === "t" && value >= CLOCK_FROM) return clockTime(value / 1e6, 6);
   return withUnit(QUANTITIES[key][1], key === "aoa" ? shownBearing(value) : value, digits);
 }
 

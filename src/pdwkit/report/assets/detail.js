@@ -5,7 +5,7 @@ const FIRST_VIEW_PULSES = 70;
 const FIRST_VIEW_CYCLES = 2.5;
 // An interval this many times the usual is a silence, across which no line is drawn.
 const SILENCE = 12;
-const HISTOGRAM_BINS = 80;
+const HISTOGRAM_BINS = 120;
 
 function showDetail(panel, emitter, modeNumber = 0) {
   const swatch = element("i");
@@ -93,24 +93,29 @@ function plotRun(parent, emitter, mode) {
   const overlay = (key, measured, fit, guides, trim) => {
     const model = [...extent(fit ?? []), ...guides];
     const y = axisFor(key, extent([...extent(measured, trim), ...model]));
+    // The double intervals of lost pulses would flatten the pattern, so the first view leaves them out.
+    const fitting = guides.length ? [] : extent(measured.filter((_, i) => Number.isFinite(fit?.[i])), 0.01);
+    if (model.length) {
+      y.show(extent([...model, ...fitting]));
+      y.zoom(1.25);
+    }
     new Plot(parent, {
       title: y.title,
-      note: model.length ? "pulses as dots, the fitted pattern as a line" : "no pattern was fitted",
+      note: model.length ? "dots: pulses; line: fitted pattern; arrows: off scale" : "no pattern was fitted",
       x: clock,
       y,
       height: 150,
       draw(plot) {
-        plot.dots(t, measured, emitter.colour, 2.4);
         if (fit) plot.line(t, fit, { joined });
         for (const guide of guides) plot.line([t[0], t.at(-1)], [guide, guide], { dash: [4, 3] });
+        plot.dots(t, measured, emitter.colour, 2.4);
       },
     });
-    return y;
   };
-  const y = overlay("interval", intervals, unpack(mode.fittedInterval), mode.intervalBand ?? [], 0.03);
+  overlay("interval", intervals, unpack(mode.fittedInterval), mode.intervalBand ?? [], 0.03);
   const fittedRf = unpack(mode.fittedRf);
   if (mode.rf) overlay("rf", unpack(mode.rf), fittedRf, mode.rfBand ?? (fittedRf ? [] : mode.rfLevels ?? []), 0.002);
-  plotHistogram(parent, emitter, intervals, axisFor("interval", y.home.map((end) => y.value(end))));
+  plotHistogram(parent, emitter, intervals, axisFor("interval", extent(intervals, 0.01)));
 }
 
 function plotHistogram(parent, emitter, intervals, x) {

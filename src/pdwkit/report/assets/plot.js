@@ -91,7 +91,7 @@ class Plot {
   drawAxes() {
     const { context, width, height } = this;
     const across = this.x.ticks(Math.max(width / 90, 2.5));
-    const up = this.y.ticks(Math.max(height / 32, 3));
+    const up = this.y.ticks(Math.max(height / 28, 3));
     const write = (text, left, top, align, room) => {
       context.fillStyle = QUIET;
       context.textAlign = align;
@@ -145,15 +145,17 @@ class Plot {
     this.context.drawImage(this.layer, 0, 0, this.width, this.height);
   }
 
-  // Paint a few values as dots.
+  // Paint a few values as dots; one that is above or below the view as an arrow at the edge.
   dots(xs, ys, colour, radius = 2) {
     this.context.fillStyle = colour;
     this.context.beginPath();
     xs.forEach((x, i) => {
       const [left, top] = [this.left(this.x.position(x)), this.top(this.y.position(ys[i]))];
       if (!(left >= 0 && left <= this.width && Number.isFinite(top))) return;
-      this.context.moveTo(left, top);
-      this.context.arc(left, top, radius, 0, 2 * Math.PI);
+      const edge = Math.min(Math.max(top, 1), this.height - 1);
+      this.context.moveTo(left, edge);
+      if (top >= 0 && top <= this.height) return this.context.arc(left, top, radius, 0, 2 * Math.PI);
+      for (const side of [-3, 3]) this.context.lineTo(left + side, edge + 5 * Math.sign(edge - top));
     });
     this.context.fill();
   }
@@ -168,7 +170,7 @@ class Plot {
       if (Number.isFinite(top)) context[open && joined(i) ? "lineTo" : "moveTo"](left, top);
       open = Number.isFinite(top);
     });
-    Object.assign(context, { strokeStyle: INK, lineWidth: 0.8 });
+    Object.assign(context, { strokeStyle: QUIET, lineWidth: 1 });
     context.setLineDash(dash);
     context.stroke();
   }
@@ -240,12 +242,12 @@ class Plot {
     const [left, top] = this.place(event);
     const factor = Math.exp(Math.max(Math.min(event.deltaY / 100, 0.3), -0.3));
     this.x.zoom(factor, left / this.width);
-    if (this.x.title !== "Time") this.y.zoom(factor, 1 - top / this.height);
+    if (!this.x.isTime) this.y.zoom(factor, 1 - top / this.height);
   }
 
   key(event) {
     const { x, y } = this;
-    const zoom = (factor) => (x.title === "Time" ? [x] : [x, y]).forEach((axis) => axis.zoom(factor));
+    const zoom = (factor) => (x.isTime ? [x] : [x, y]).forEach((axis) => axis.zoom(factor));
     const action = {
       "+": () => zoom(0.5),
       "=": () => zoom(0.5),
