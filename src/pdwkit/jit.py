@@ -22,7 +22,17 @@ def kernel(function: F) -> F:
 
 def helper(function: F) -> F:
     """Compile a function that only kernels call: quicker to build, as Python cannot call it."""
-    return cast(F, numba.njit(error_model="numpy", **_NO_WRAPPERS)(function))
+    return _compile_helper(function)
+
+
+def lean_kernel(function: F) -> F:
+    """Like `kernel`, for one that makes no array: no reference counts to build or to keep."""
+    return _compile(function, _nrt=False)
+
+
+def lean_helper(function: F) -> F:
+    """Like `helper`, for one that makes no array."""
+    return _compile_helper(function, _nrt=False)
 
 
 def vector_kernel(function: F) -> F:
@@ -30,7 +40,16 @@ def vector_kernel(function: F) -> F:
     return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
 
 
-_NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+def _compile_helper(function: F, **options: object) -> F:
+    compiled = numba.njit(
+        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+    )(function)
+    # Left alone, numba compiles it once more for each integer constant that a caller passes.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda args, keywords: resolve(
+        [numba.types.unliteral(kind) for kind in args], keywords
+    )
+    return cast(F, compiled)
 
 
 def _compile(function: F, **options: object) -> F:

@@ -1,6 +1,7 @@
 """The `pdwkit` command. A command's module loads when it runs, and its libraries later still."""
 
 import logging
+import os
 import sys
 
 from cyclopts import App, CycloptsError
@@ -47,11 +48,12 @@ def main(arguments: list[str] | None = None) -> int:
     log.addHandler(_NOTES)
     try:
         app(arguments, exit_on_error=False, result_action="return_value")
+        sys.stdout.flush()
     except CycloptsError:
         return 2
     except PdwkitError as error:
         print(error, file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
-    except KeyboardInterrupt:
-        return 130
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0

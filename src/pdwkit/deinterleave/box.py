@@ -1,0 +1,90 @@
+"""DBSCAN whose neighbourhood is a box."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pdwkit.arrays import BoolArray, FloatArray, IntArray
+from pdwkit.deinterleave import box_kernels
+from pdwkit.errors import UsageError
+
+
+def box_dbscan(
+    points: ArrayLike,
+    thresholds: ArrayLike,
+    min_pulses: int = 64,
+    *,
+    periods: Sequence[float | None] | FloatArray | None = None,
+) -> IntArray:
+    """Cluster `points` (n, d) exactly as DBSCAN does; -1 is noise.
+
+    Two points are neighbours when they differ by at most the threshold on every axis. A core
+    point has at least `min_pulses` neighbours, itself included. `periods` gives, for each axis,
+    the value at which it wraps, or None (or 0, or inf) if it does not.
+
+    >>> bearings = [[359.0], [0.5], [1.0], [180.0]]
+    >>> box_dbscan(bearings, [2.0], min_pulses=3, periods=[360])
+    array([ 0,  0,  0, -1])
+    """
+    values = np.array(points, dtype=np.float64, order="C")
+    if values.ndim != 2:
+        raise UsageError(f"points must have the shape (n, d), not {values.shape}.")
+    if not np.isfinite(values).all():
+        raise UsageError("points must be finite. Leave out the rows or axes that are not.")
+    reach = _for_each_axis(thresholds, "thresholds", values.shape[1])
+    if not (reach >= 0).all():
+        raise UsageError(f"thresholds must be zero or more, not {reach.tolist()}.")
+    if min_pulses < 1:
+        raise UsageError(f"min_pulses must be at least 1, not {min_pulses}.")
+    wraps = _for_each_axis(np.array(periods, dtype=np.float64), "periods", values.shape[1])
+    wraps[~(wraps > 0)] = np.inf
+    return cluster(values, reach, int(min_pulses), wraps)[0]
+
+
+def _for_each_axis(given: ArrayLike, name: str, axes: int) -> FloatArray:
+    values = np.asarray(given, dtype=np.float64)
+    if values.shape not in ((), (axes,)):
+        raise UsageError(f"{name} needs one value for each of the {axes} axes.")
+    return np.full(axes, values)
+
+
+def cluster(
+    points: FloatArray, reach: FloatArray, min_pulses: int, periods: FloatArray
+) -> tuple[IntArray, BoolArray]:
+    """Return the labels and which points are core. Wraps `points` into their periods, in place."""
+    count, axes = points.shape
+    cell_of = np.empty(count, np.int64)
+    boxes = np.empty((count, 2, axes))
+    slots = np.full(1 << (2 * count).bit_length(), -1, np.int32)
+    cells = box_kernels.fill_cells(
+        points, reach, periods, slots, np.empty(count, np.int64), cell_of, boxes
+    )
+    starts = np.zeros(cells + 2, np.int64)
+    members = np.empty(count, np.int64)
+    box_kernels.group(cell_of, starts, members)
+
+    tree_boxes = np.empty((2 * cells, 2, axes))
+    tree = np.empty((2 * cells, 3), np.int64)
+    order = np.arange(cells)
+    box_kernels.build_tree(
+        boxes, reach, order, tree_boxes, tree, np.empty((cells + 1, 2), np.int64)
+    )
+
+    labels = np.full(count, -1, np.int64)
+    core = np.zeros(count, np.bool_)
+    box_kernels.label(
+        points,
+        (reach, periods),
+        min_pulses,
+        (boxes, starts, members),
+        (tree_boxes, tree, order),
+        (
+            np.zeros((4, cells), np.int64),
+            np.empty((count + 1, 4), np.int64),
+            np.empty((2, 2, axes)),
+        ),
+        core,
+        labels,
+    )
+    return labels, core

@@ -1,0 +1,57 @@
+"""The final labels of a finite input."""
+
+import numpy as np
+
+from pdwkit.arrays import IntArray
+from pdwkit.deinterleave.outcome import Outcome
+from pdwkit.pulses import NO_EMITTER
+
+_BLOCK_ROWS = 1 << 16
+
+
+class Ledger:
+    """Collects outcomes, and applies their splits and merges to the rows that came before."""
+
+    def __init__(self, rows: int) -> None:
+        self._labels = np.full(rows, NO_EMITTER)
+        self._merged_into: dict[int, int] = {}
+        self._first_id = 0
+
+    def record(self, outcome: Outcome) -> None:
+        """Note one outcome."""
+        ids = outcome.labels
+        self._labels[outcome.pulses.rows] = self._shifted(ids) if self._first_id else ids
+        for split in outcome.splits:
+            self._labels[split.rows] = self._first_id + split.target
+        for merge in outcome.merges:
+            self._merged_into[self._first_id + merge.source] = self._first_id + merge.target
+
+    def next_sorter(self) -> None:
+        """Keep the ids of the outcomes to come apart from those so far."""
+        self._first_id = self._highest_id() + 1
+
+    def close(self) -> IntArray:
+        """Return the labels, numbered from 0 in the order of each emitter's first row."""
+        final = np.append(np.arange(self._highest_id() + 1), NO_EMITTER)
+        for source, target in reversed(self._merged_into.items()):
+            final[source] = final[target]
+        numbers = np.full(len(final), NO_EMITTER - 1)
+        numbers[NO_EMITTER] = NO_EMITTER
+        count = 0
+        for start in range(0, len(self._labels), _BLOCK_ROWS):
+            block = self._labels[start : start + _BLOCK_ROWS]
+            numbered = numbers[final].take(block)
+            if numbered.min() < NO_EMITTER:
+                ids, firsts = np.unique(final[block[numbered < NO_EMITTER]], return_index=True)
+                numbers[ids[np.argsort(firsts)]] = count + np.arange(len(ids))
+                count += len(ids)
+                numbered = numbers[final].take(block)
+            block[:] = numbered
+        return self._labels
+
+    def _shifted(self, ids: IntArray) -> IntArray:
+        return np.where(ids < 0, NO_EMITTER, ids + self._first_id)
+
+    def _highest_id(self) -> int:
+        merged = (*self._merged_into, *self._merged_into.values())
+        return max([int(self._labels.max(initial=NO_EMITTER)), *merged])

@@ -1,0 +1,41 @@
+"""Either method behind one door: chunks of any size in, outcomes out."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from pdwkit.deinterleave.batches import Batcher
+from pdwkit.deinterleave.box_sorter import BoxSorter
+from pdwkit.deinterleave.carry_over import CarryOver, reach_of
+from pdwkit.deinterleave.outcome import Outcome
+from pdwkit.pulses import Pulses
+
+DEFAULT_THRESHOLDS = {"rf": 100.0, "pw": 0.9, "pa": 4.45, "aoa": 4.0}
+
+
+@dataclass
+class Sorter:
+    """Every pulse that goes in comes out in exactly one outcome."""
+
+    batcher: Batcher
+    box: BoxSorter | None = None
+
+    @classmethod
+    def by_box(cls, thresholds: Mapping[str, float], min_pulses: int, batch: int) -> Self:
+        """The first paper's method."""
+        carry_over = CarryOver(reach_of(thresholds or DEFAULT_THRESHOLDS), min_pulses)
+        return cls(Batcher(batch), box=BoxSorter(carry_over))
+
+    def push(self, pulses: Pulses) -> Iterator[Outcome]:
+        """Yield the outcome of each batch that `pulses` completes."""
+        return map(self._method.push, self.batcher.push(pulses))
+
+    def finish(self) -> Outcome:
+        """Sort what is left, and let no pulse wait."""
+        return self._method.push(self.batcher.drain(), last=True)
+
+    @property
+    def _method(self) -> BoxSorter:
+        method = self.box
+        assert method is not None
+        return method
