@@ -17,7 +17,9 @@ class Candidate:
 
 @dataclass(frozen=True, kw_only=True)
 class Identity:
-    """The verdict and its candidates, best first."""
+    """The verdict and its candidates, best first. An unknown emitter has none."""
 
     status: Literal["known", "ambiguous", "unknown"]
     candidates: tuple[Candidate, ...] = ()
+    nearest: Candidate | None = None
+    """For an unknown emitter, an entry that only one parameter rules out."""

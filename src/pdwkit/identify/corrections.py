@@ -55,3 +55,8 @@ class Correction:
                 if parameter in levels:
                     levels[parameter] = tuple(map(line.at, levels[parameter]))
         return replace(signature, values=values, levels=levels)
+
+    def summary(self) -> str:
+        """Return the correction in a line."""
+        lines = (f"{p} × {line.gain:.6g} {line.offset:+.4g}" for p, line in self.lines.items())
+        return f"{', '.join(lines)} (from {self.emitters} emitters)"

@@ -63,6 +63,12 @@ class Library:
         Unless a receiver was named, each sensor's emitters get the stored correction under which
         most of them fit, and none if no correction does better than that.
         """
+        return [identity for identity, _ in self.matched(emitters, frequency_kind)]
+
+    def matched(
+        self, emitters: Sequence[Emitter], frequency_kind: FrequencyKind | None
+    ) -> list[tuple[Identity, Correction | None]]:
+        """Do `identify`, and return with each identity the correction that was applied."""
         if frequency_kind and self._kinds - {frequency_kind}:
             self._tell(
                 "Carrier frequencies and offsets are never compared, so frequency plays no part"
@@ -71,7 +77,7 @@ class Library:
         sensors = defaultdict(list)
         for place, emitter in enumerate(emitters):
             sensors[emitter.sensor].append(place)
-        identities: dict[int, Identity] = {}
+        found: dict[int, tuple[Identity, Correction | None]] = {}
         for places in sensors.values():
             trials = {
                 name: [self._identity(emitters[i], frequency_kind, correction) for i in places]
@@ -83,8 +89,9 @@ class Library:
                     f"Using the library's correction for receiver {best!r}, which fits best."
                     " --receiver chooses another, or none."
                 )
-            identities.update(zip(places, trials[best], strict=True))
-        return [identities[place] for place in range(len(emitters))]
+            for place, identity in zip(places, trials[best], strict=True):
+                found[place] = identity, self._corrections[best]
+        return [found[place] for place in range(len(emitters))]
 
     def _identity(
         self, emitter: Emitter, kind: FrequencyKind | None, correction: Correction | None
@@ -105,7 +112,8 @@ class Library:
                 names = {self._voter.vote(seen)} & {self.entries[c.index].name for c in sound}
             contenders |= names
         if not fitting:
-            return Identity(status="unknown", candidates=self._ranked(near, emitter, set())[:1])
+            nearest = self._ranked(near, emitter, set())
+            return Identity(status="unknown", nearest=nearest[0] if nearest else None)
         return Identity(
             status="known" if len(contenders) == 1 else "ambiguous",
             candidates=self._ranked(fitting, emitter, contenders),

@@ -29,6 +29,8 @@ class Entry:
     name: str
     mode: str | None = None
     signature: Signature
+    sheet: str | None = None
+    """The path of the sheet that it came from."""
 
 
 @dataclass

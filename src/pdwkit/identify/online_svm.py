@@ -1,0 +1,186 @@
+"""The second paper's online learner."""
+
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import logsumexp, softmax
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.utils import check_scalar, gen_batches
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.identify.domains import Classifier
+from pdwkit.identify.online_kernels import KEPT, MEAN, STRETCH, Machine, learn
+
+# Log-odds for each unit of margin: a row on the margin is on its side 19 times in 20.
+_ODDS_PER_MARGIN = 3.0
+# Rows are predicted in blocks of about this many kernel values, to bound the memory.
+_BLOCK_VALUES = 1_000_000
+
+
+class OnlineSVM(Classifier):
+    """An RBF SVM, one against one, that learns a row at a time and takes new classes as they come.
+
+    A row that meets the KKT conditions leaves every boundary as it is. Features are standardised
+    with the spreads seen so far. The result does not depend on how the rows are cut into calls.
+
+    Args:
+        C: The penalty for a row inside the margin.
+        gamma: The kernel's width on standardised features; "scale" is 1 / their number.
+        budget: The most rows that are kept. Memory is 4 bytes × budget².
+        random_state: Unused: the order of the rows alone decides.
+
+    Attributes:
+        n_updates_: How many rows violated the KKT conditions.
+
+    >>> model = OnlineSVM().partial_fit([[0.0], [1.0], [9.0], [10.0]], list("aabb"))
+    >>> model.partial_fit([[20.0]], ["c"]).predict([[0.5], [9.5], [19.0]]).tolist()
+    ['a', 'b', 'c']
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 10.0,
+        gamma: float | str = "scale",
+        budget: int = 2000,
+        random_state: int | None = None,
+    ) -> None:
+        self.C = C
+        self.gamma = gamma
+        self.budget = budget
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Forget everything, then learn the rows in one pass."""
+        self._forget()
+        return self.partial_fit(X, y)
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+        """Learn more rows. `classes` may announce classes, but none has to be announced."""
+        rows, labels = self._checked(X, y)
+        return self._learn(rows, labels, np.ones(len(rows)), classes)
+
+    @property
+    def support_vectors_(self) -> FloatArray:
+        """The kept rows that some boundary rests on, unscaled."""
+        return self._machine.rows[self._machine.alphas.any(axis=0)]
+
+    def predict_proba(self, X: ArrayLike) -> FloatArray:
+        """Return probabilities coupled from the pairs' margins; the vote's winner has the most."""
+        rows = self._rows(X)
+        cost = len(self._machine.codes) + len(self.classes_) ** 2
+        blocks = gen_batches(len(rows), max(1, _BLOCK_VALUES // cost))
+        shares = np.vstack([self._vote(rows[block]) for block in blocks])
+        return shares[:, [self._codes[label] for label in self.classes_.tolist()]]
+
+    def _vote(self, rows: FloatArray) -> FloatArray:
+        machine = self._machine
+        kept, classes = machine.counts[KEPT], len(machine.sizes)
+        mean, stretch = machine.moments[MEAN], np.sqrt(machine.moments[STRETCH])
+        kernel = rbf_kernel((rows - mean) * stretch, (machine.rows[:kept] - mean) * stretch, 1.0)
+        pulls = np.empty((len(rows), classes, classes))
+        for code in range(classes):
+            own = np.flatnonzero(machine.codes[:kept] == code)
+            pulls[:, code] = kernel[:, own] @ machine.alphas[:, own].T
+        learnt = machine.sizes > 0
+        margins = np.where(learnt, pulls - pulls.transpose(0, 2, 1), np.inf)
+        losses = logsumexp(-_ODDS_PER_MARGIN * margins, axis=2)
+        shares: FloatArray = softmax(np.where(learnt, -losses, -np.inf), axis=1)
+        votes = np.where(learnt, (margins > 0).sum(axis=2), -1)
+        each, winner = np.arange(len(rows)), (votes + shares / 2).argmax(axis=1)
+        favourite = shares.argmax(axis=1)
+        shares[each, winner], shares[each, favourite] = (
+            shares[each, favourite],
+            shares[each, winner],
+        )
+        return shares
+
+    def _forget(self) -> None:
+        vars(self).pop("_machine", None)
+
+    def _checked(self, X: Any, y: Any) -> tuple[FloatArray, NDArray[Any]]:
+        started = hasattr(self, "_machine")
+        # scikit-learn's checks cost more than learning a row, so plain arrays go round them.
+        if started and not hasattr(self, "feature_names_in_") and isinstance(X, np.ndarray | list):
+            rows, labels = np.asarray(X), np.asarray(y)
+            if (
+                rows.dtype.kind in "iuf"
+                and labels.dtype.kind in "biuU"
+                and labels.shape == (labels.size,) != (0,)
+                and rows.shape == (labels.size, self.n_features_in_)
+                and np.isfinite(rows).all()
+            ):
+                return rows, labels
+        rows, labels = validate_data(self, X, y, dtype=np.float64, reset=not started)
+        check_classification_targets(labels)
+        return rows, labels
+
+    def _learn(
+        self,
+        rows: FloatArray,
+        labels: NDArray[Any],
+        weights: FloatArray,
+        classes: ArrayLike | None = None,
+    ) -> Self:
+        if not hasattr(self, "_machine"):
+            self._start(rows.shape[1])
+        codes = self._encode(labels, classes)
+        self._make_room(min(self._machine.counts[KEPT] + len(rows), self._budget))
+        rows = np.array(rows, dtype=np.float64, order="C")
+        bounds = float(self.C) * weights
+        self.n_updates_ += learn(self._machine, rows, codes, bounds, self._gamma, self._budget)
+        return self
+
+    def _start(self, features: int) -> None:
+        check_scalar(self.C, "C", Real, min_val=0, include_boundaries="neither")
+        self._budget = int(check_scalar(self.budget, "budget", Integral, min_val=2))
+        gamma = 1 / features if self.gamma in ("scale", "auto") else self.gamma
+        check_scalar(gamma, "gamma", Real, min_val=0, include_boundaries="neither")
+        self._gamma = float(gamma)
+        self._codes: dict[object, int] = {}
+        self.n_updates_: int = 0
+        self._machine: Machine = _empty_machine(0, 0, features)
+
+    def _encode(self, labels: NDArray[Any], classes: ArrayLike | None) -> IntArray:
+        """Return the labels' codes, which count classes in the order of their arrival."""
+        listed = labels.tolist()
+        announced = [] if classes is None else np.asarray(classes).tolist()
+        if new := [
+            label for label in dict.fromkeys(listed + announced) if label not in self._codes
+        ]:
+            known = [*self._codes, *new]
+            if len({isinstance(label, str) for label in known}) > 1:
+                raise ValueError("Labels mix text and numbers. Use one kind throughout.")
+            if len(known) > self._budget:
+                raise ValueError(f"{len(known)} classes need a budget of as many rows at least.")
+            self._codes = {label: code for code, label in enumerate(known)}
+            self.classes_ = np.unique(known)
+        return np.array([self._codes[label] for label in listed], dtype=np.int64)
+
+    def _make_room(self, slots: int) -> None:
+        old = self._machine
+        if slots <= len(old.codes) and len(self._codes) == len(old.sizes):
+            return
+        room = len(old.codes)
+        room = room if slots <= room else min(max(slots, 2 * room), self._budget)
+        self._machine = _empty_machine(room, len(self._codes), old.rows.shape[1])
+        for before, after in zip(old, self._machine, strict=True):
+            after[tuple(map(slice, before.shape))] = before
+
+
+def _empty_machine(slots: int, classes: int, features: int) -> Machine:
+    return Machine(
+        counts=np.zeros(3, dtype=np.int64),
+        moments=np.zeros((3, features)),
+        sizes=np.zeros(classes, dtype=np.int64),
+        rows=np.zeros((slots, features)),
+        codes=np.zeros(slots, dtype=np.int64),
+        bounds=np.zeros(slots),
+        alphas=np.zeros((classes, slots)),
+        margins=np.zeros((classes, slots)),
+        gram=np.zeros((slots, slots), dtype=np.float32),
+    )

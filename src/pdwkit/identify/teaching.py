@@ -1,0 +1,106 @@
+"""Changing a library's contents."""
+
+import difflib
+import logging
+from collections.abc import Collection, Mapping, Sequence
+from typing import Literal
+
+from pdwkit.emitters import Emitter
+from pdwkit.errors import PdwkitError
+from pdwkit.identify.adaptation import adapt
+from pdwkit.identify.library import Library
+from pdwkit.identify.signatures import MAIN_PARAMETERS, SiteParameter, signatures_of
+from pdwkit.identify.storage import Contents, Entry
+from pdwkit.pulses import FrequencyKind
+
+AdaptMethod = Literal["match", "tradaboost", "em", "online", "online-tradaboost", "transfer"]
+
+
+def teach(
+    contents: Contents,
+    emitters: Sequence[Emitter],
+    frequency_kind: FrequencyKind | None,
+    names: Mapping[int, str],
+    *,
+    mode: str | None = None,
+    receiver: str | None = None,
+    use: Collection[SiteParameter] = (),
+) -> list[Entry]:
+    """Add an entry for each mode of the emitters whose ids are in `names`; return the entries.
+
+    `emitters` is the whole capture, which tells the receiver unless `receiver` does. `mode` names
+    each emitter's main mode.
+    """
+    library = Library(Contents(contents.entries, contents.receivers), receiver)
+    taught = []
+    for emitter, (identity, correction) in zip(
+        emitters, library.matched(emitters, frequency_kind), strict=True
+    ):
+        if (name := names.get(emitter.id)) is None:
+            continue
+        signatures = signatures_of(emitter, frequency_kind, use)
+        if not signatures[0].values.keys() & set(MAIN_PARAMETERS):
+            raise PdwkitError(
+                f"Emitter {emitter.id} has no frequency, width or interval to know it by."
+                " Teach it from a longer capture."
+            )
+        others = [c.name for c in identity.candidates if c.name != name]
+        if others:
+            logging.getLogger("pdwkit").warning(
+                "%r also fits %r, so either may come out as ambiguous.", name, others[0]
+            )
+        for place, signature in enumerate(signatures):
+            signature = correction.apply(signature) if correction else signature
+            taught.append(Entry(name=name, mode=None if place else mode, signature=signature))
+    held = [entry for entry in contents.entries if entry.name in set(names.values())]
+    contents.entries += [entry for entry in taught if entry not in held]
+    return taught
+
+
+def import_sheet(contents: Contents, entries: Sequence[Entry]) -> None:
+    """Add a sheet's entries, in place of those that it gave the same name and mode before."""
+    fresh = {(entry.sheet, entry.name, entry.mode) for entry in entries}
+    kept = [e for e in contents.entries if (e.sheet, e.name, e.mode) not in fresh]
+    contents.entries = [*kept, *entries]
+
+
+def forget(contents: Contents, name: str, mode: str | None = None) -> int:
+    """Remove a name, or one mode of it; return how many entries went."""
+    _check_names(contents, [name])
+    kept = [e for e in contents.entries if e.name != name or mode not in (None, e.mode)]
+    if not (gone := len(contents.entries) - len(kept)):
+        raise PdwkitError(f"{name!r} has no mode {mode!r}. `pdwkit library list` shows its modes.")
+    contents.entries = kept
+    return gone
+
+
+def adapt_to(
+    contents: Contents,
+    receiver: str,
+    emitters: Sequence[Emitter],
+    frequency_kind: FrequencyKind | None,
+    labels: Mapping[int, str],
+    method: AdaptMethod = "match",
+) -> dict[int, Entry]:
+    """Store a correction for the receiver that heard `emitters`; return those that it rests on.
+
+    A method other than "match" is a learner that says which entry each emitter may be.
+    """
+    _check_names(contents, labels.values())
+    heard = {emitter.id: signatures_of(emitter, frequency_kind)[0] for emitter in emitters}
+    guesses = None
+    if method != "match" and heard and contents.entries:
+        from pdwkit.identify.learners import guess_names
+
+        guesses = guess_names(method, contents.entries, heard, labels)
+    contents.receivers[receiver], matched = adapt(contents.entries, heard, labels, guesses)
+    return matched
+
+
+def _check_names(contents: Contents, names: Collection[str]) -> None:
+    known = {entry.name for entry in contents.entries}
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, 1)
+            hint = f"Did you mean {close[0]!r}?" if close else "`pdwkit library list` shows them."
+            raise PdwkitError(f"The library has no name {name!r}. {hint}")
