@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from pdwkit.errors import PdwkitError
+from pdwkit.recognize.cells import Layer
 from pdwkit.recognize.recurrent import Design
 from pdwkit.recognize.sequences import Trains, Units, pack
 from pdwkit.settings import ModelSettings
@@ -74,6 +75,18 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
     for other_data, other_plan in ((examples(300, 1), plan), (data, Plan(SMALL, 4, 4, (16, 32)))):
         with pytest.raises(PdwkitError, match="other data or settings"):
             fit(other_data, other_plan, checkpoint=checkpoint)
+
+
+def test_an_overflowing_gradient_does_not_ruin_the_model(monkeypatch):
+    backward, errors = Layer.backward, iter([0, 0, np.inf])
+
+    def overflowing(*arguments):
+        error = next(errors, 0)
+        return [gradient + error for gradient in backward(*arguments)]
+
+    monkeypatch.setattr(Layer, "backward", overflowing)
+    fitted = fit(examples(400), Plan(SMALL, epochs=1))
+    assert all(np.isfinite(array).all() for array in fitted.arrays.values())
 
 
 def test_the_paper_preset_takes_adam_steps_of_its_rate():

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pdwkit.jit import helper, kernel
+from pdwkit.jit import lean_helper, lean_kernel
 from pdwkit.recognize.lanes import LANES, numbers_of, rows_of
 from pdwkit.settings import Cell
 
@@ -64,22 +64,22 @@ def _transposed(weights: Singles) -> Singles:
     return result
 
 
-@helper
+@lean_helper
 def _tanh(x: Any) -> Any:
     """A minimax rational function, within 3e-7 in float32. No libm call takes a vector."""
-    x = min(max(x, -8.0), 8.0)
+    x = min(8.0, max(-8.0, x))  # in this order, NaN stays NaN
     s = x * x
     above = (((1.52088557e-8 * s + 2.18794872e-5) * s + 3.57068557e-3) * s + 0.134437325) * s + 1.0
     below = (((8.51375166e-7 * s + 3.40979387e-4) * s + 2.61609796e-2) * s + 0.467770604) * s + 1.0
     return x * above / below
 
 
-@helper
+@lean_helper
 def _sigmoid(x: Any) -> Any:
     return 0.5 + 0.5 * _tanh(0.5 * x)
 
 
-@helper
+@lean_helper
 def _affine(out: Any, weights: Any, rows: int, columns: int, vector: Any) -> None:
     """Four rows at a time, because one running sum would wait on itself."""
     stride, last, first = columns + 1, rows - 1, vector[0]
@@ -99,7 +99,7 @@ def _affine(out: Any, weights: Any, rows: int, columns: int, vector: Any) -> Non
         out[i], out[j], out[k], out[m] = a, b, c, d
 
 
-@helper
+@lean_helper
 def _activate(cell: int, size: int, gates: Any, recurrent: Any, before: Any, after: Any) -> None:
     """Turn the sums on the input, in `gates`, into the gates' values, and write the new state."""
     if cell == _RNN:
@@ -122,7 +122,7 @@ def _activate(cell: int, size: int, gates: Any, recurrent: Any, before: Any, aft
             after[i] = gates[3 * size + i] * _tanh(memory)
 
 
-@kernel
+@lean_kernel
 def _forward(
     inputs: Singles,
     keep: Singles,
@@ -144,7 +144,7 @@ def _forward(
         _activate(sums // size, size, gates, recurrent, before, rows_of(states) + step * width)
 
 
-@helper
+@lean_helper
 def _unwind(
     cell: int, size: int, gates: Any, recurrent: Any, before: Any, after: Any, d_state: Any
 ) -> None:
@@ -173,7 +173,7 @@ def _unwind(
             d_state[j] = d_memory * forget
 
 
-@helper
+@lean_helper
 def _add_outer(d_weights: Any, rows: int, columns: int, d_sums: Any, vector: Any) -> None:
     for row in range(rows):
         target, d_sum = d_weights + row * (columns + 1), d_sums[row]
@@ -182,7 +182,7 @@ def _add_outer(d_weights: Any, rows: int, columns: int, d_sums: Any, vector: Any
         target[columns] += d_sum
 
 
-@kernel
+@lean_kernel
 def _backward(
     inputs: Singles,
     keep: Singles,

@@ -55,7 +55,7 @@ class Episode:
 
 @dataclass(frozen=True)
 class Tally:
-    """Counts of pulses, and the time that their batches took."""
+    """Counts of pulses, and the processor time that their batches took."""
 
     right: int = 0
     wrong: int = 0
@@ -94,9 +94,9 @@ def sort(episode: Episode, thresholds: Mapping[str, float], min_pulses: int, bat
     pulse is right if it is in no train. An emitter's last pulses, if fewer than `min_pulses`, are
     still waiting when the episode ends: no thresholds could make a train of them.
     """
-    started_s = time.perf_counter()
+    started_s = time.thread_time()
     batches = list(batch_trains([episode.pulses], dict(thresholds), min_pulses, batch))
-    seconds = time.perf_counter() - started_s
+    seconds = time.thread_time() - started_s
 
     truth, trains = episode.truth, [train for found in batches for train in found]
     # A pulse in no train has train -1, which finds the extra last entry of these arrays.

@@ -132,9 +132,10 @@ def _learn(network: Network, optimiser: torch.optim.Adam, recipe: Recipe, batch:
     loss = torch.nn.functional.cross_entropy(logits, torch.tensor(batch.labels).to(logits.device))
     optimiser.zero_grad()
     loss.backward()  # type: ignore[no-untyped-call]
-    if recipe.max_gradient_norm:
-        torch.nn.utils.clip_grad_norm_(network.encoder.parameters(), recipe.max_gradient_norm)
-    optimiser.step()
+    norm = torch.nn.utils.clip_grad_norm_(network.encoder.parameters(), recipe.max_gradient_norm)
+    # Over a long train a gradient can overflow, and one such step would ruin every weight.
+    if norm.isfinite():
+        optimiser.step()
     return float(loss.item())
 
 

@@ -19,7 +19,7 @@ class Recipe:
     # Rise to the learning rate, then fall to zero along a cosine.
     anneal: bool = False
     # One steep batch can undo a recurrent layer at a high rate.
-    max_gradient_norm: float | None = None
+    max_gradient_norm: float = math.inf
     # Start with the inputs centred and magnified, so that the first layer is not almost linear.
     input_gain: float | None = None
 
@@ -35,10 +35,10 @@ _WARM_UP_SHARE = 0.02
 RECIPES = {
     "paper": Recipe(learning_rate=1e-5, epochs=1000, search_range=(5e-6, 5e-5)),
     "fast": Recipe(
-        learning_rate=1.5e-3,
+        learning_rate=2e-3,
         epochs=10,
         search_range=(3e-4, 3e-3),
-        encoder_rate_factor=20.0,
+        encoder_rate_factor=10.0,
         anneal=True,
         max_gradient_norm=1.0,
         input_gain=8.0,
