@@ -24,6 +24,8 @@ class Stages:
     def new_sorter(self) -> Sorter:
         """Return a deinterleaver that has seen nothing."""
         options, settings = self.options, self.settings
+        if not options.uses_box:
+            return Sorter.by_auto(options.min_pulses, options.batch)
         return Sorter.by_box(
             settings.thresholds | options.thresholds,
             int(options.min_pulses or settings.min_pulses),

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from pdwkit.deinterleave.auto.sorter import BATCH_PULSES, MIN_PULSES, AutoSorter
 from pdwkit.deinterleave.batches import Batcher
 from pdwkit.deinterleave.box_sorter import BoxSorter
 from pdwkit.deinterleave.carry_over import CarryOver, reach_of
@@ -11,6 +12,7 @@ from pdwkit.deinterleave.outcome import Outcome
 from pdwkit.pulses import Pulses
 
 DEFAULT_THRESHOLDS = {"rf": 100.0, "pw": 0.9, "pa": 4.45, "aoa": 4.0}
+_FEWEST_WITH_A_RHYTHM = 4
 
 
 @dataclass
@@ -18,7 +20,14 @@ class Sorter:
     """Every pulse that goes in comes out in exactly one outcome."""
 
     batcher: Batcher
+    auto: AutoSorter | None = None
     box: BoxSorter | None = None
+
+    @classmethod
+    def by_auto(cls, min_pulses: int | None = None, batch: int | None = None) -> Self:
+        """The method that needs no settings."""
+        least = max(int(min_pulses or MIN_PULSES), _FEWEST_WITH_A_RHYTHM)
+        return cls(Batcher(int(batch or BATCH_PULSES)), auto=AutoSorter(least))
 
     @classmethod
     def by_box(cls, thresholds: Mapping[str, float], min_pulses: int, batch: int) -> Self:
@@ -35,7 +44,7 @@ class Sorter:
         return self._method.push(self.batcher.drain(), last=True)
 
     @property
-    def _method(self) -> BoxSorter:
-        method = self.box
+    def _method(self) -> AutoSorter | BoxSorter:
+        method = self.auto or self.box
         assert method is not None
         return method

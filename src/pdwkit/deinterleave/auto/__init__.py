@@ -1,0 +1,1 @@
+"""`--method auto`: gates learnt from the pulses, with timing to settle merges and splits."""

@@ -1,0 +1,212 @@
+"""Giving each pulse to the gate that makes it likeliest. This is the loop that every pulse passes."""
+
+import math
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+
+from pdwkit.arrays import BoolArray, FloatArray, IntArray
+from pdwkit.deinterleave.auto.cycle_search import least_scatter
+from pdwkit.deinterleave.auto.cycles import follow
+from pdwkit.deinterleave.auto.gates import BINS, WAIT, Gates, bounds, cycle_of, set_cycle
+from pdwkit.jit import lean_helper, lean_kernel
+from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, PW, RF, Pulses
+
+NO_GATE = -1
+# A pulse is not a gate's if it is this much less likely, in nats, than the gate's usual pulse.
+# Coming within the dead time counts towards that, and so does an odd amplitude.
+_MOST_DEFICIT, _CLASH_DEFICIT, _MOST_AMPLITUDE_DEFICIT = 12.0, 5.0, 3.0
+# The log density of a stranger's amplitude, and of one that the gate's level does not predict.
+_ANY_AMPLITUDE = -math.log(60.0)
+_ODD_AMPLITUDE = _ANY_AMPLITUDE - 3.0
+_INDEX_BINS = 512
+
+Index = tuple[NDArray[np.uint64], FloatArray]
+
+
+def assign(gates: Gates, pulses: Pulses) -> IntArray:
+    """Return each pulse's gate, or -1, and move the gates on. Gates with a cycle choose first."""
+    places = np.full(len(pulses), NO_GATE)
+    if not len(gates):
+        return places
+    with np.errstate(invalid="ignore", divide="ignore"):
+        log_widths = np.log(pulses.features[:, PW])
+    for number in np.flatnonzero(gates["period"]):
+        _assign_by_cycle(gates, number, pulses, log_widths, places)
+    _assign(gates, _index(gates), pulses.toa_us, pulses.features, log_widths, places)
+    return places
+
+
+def _assign_by_cycle(
+    gates: Gates, number: int, pulses: Pulses, log_widths: FloatArray, places: IntArray
+) -> None:
+    gate = gates[number]
+    fits = (places == NO_GATE) & (pulses.toa_us > gate["last_us"])
+    _within(gates, number, pulses.toa_us, pulses.features, log_widths, fits)
+    candidates = np.flatnonzero(fits)
+    if not len(candidates):
+        return
+    resumed = bool(np.isfinite(gate["last_us"]))
+    times = np.concatenate([[gate["last_us"]][:resumed], pulses.toa_us[candidates]])
+    train = follow(times, cycle_of(gate), least_scatter(gate["tick_us"]), resumed=resumed)
+    members = candidates[train.members[train.members >= resumed] - resumed]
+    if len(members):
+        places[members] = number
+        set_cycle(gate, train.cycle)
+        gate["last_us"] = pulses.toa_us[members[-1]]
+        gate["taken"] += len(members)
+
+
+def _index(gates: Gates) -> Index:
+    """For bins of frequency and of width, a bit for each gate that reaches them; then all gates."""
+    low, high = (edges[:, [RF, PW]] for edges in bounds(gates))
+    grid = np.zeros((2, 2))
+    for k in range(2):
+        known = np.isfinite(low[:, k])
+        if known.any():
+            start = low[known, k].min()
+            grid[k] = start, _INDEX_BINS / (high[known, k].max() - start)
+    with np.errstate(invalid="ignore"):
+        first, last = (
+            np.nan_to_num((edges - grid[:, 0]) * grid[:, 1], nan=fill)
+            for edges, fill in ((low, 0), (high, _INDEX_BINS))
+        )
+    masks = np.zeros((2, _INDEX_BINS + 1, (len(gates) + 63) // 64), np.uint64)
+    _fill_index(
+        gates, first.clip(0, _INDEX_BINS - 1).copy(), last.clip(0, _INDEX_BINS - 1).copy(), masks
+    )
+    return masks, grid
+
+
+@lean_kernel
+def _fill_index(
+    gates: Gates, first: FloatArray, last: FloatArray, masks: NDArray[np.uint64]
+) -> None:
+    for number in range(len(gates)):
+        bit = np.uint64(gates[number]["period"] == 0) << np.uint64(number % 64)
+        for k in range(2):
+            masks[k, _INDEX_BINS, number // 64] |= bit
+            for place in range(int(first[number, k]), int(last[number, k]) + 1):
+                masks[k, place, number // 64] |= bit
+
+
+@lean_helper
+def _off_course(gate: np.void, time: float, bearing: float) -> float:
+    reach = gate["slope_reach_us"]
+    off = (
+        bearing
+        - gate["bearing"]
+        - gate["slope"] * min(max(time - gate["bearing_us"], -reach), reach)
+    )
+    return float(off - FULL_CIRCLE_DEG * np.rint(off * (1 / FULL_CIRCLE_DEG)))
+
+
+@lean_helper
+def _weigh(gate: np.void, axis: int, value: float) -> tuple[float, float]:
+    """Return a value's log odds against the background, and its deficit; inf outside the gate."""
+    if gate["scale"][axis] == 0 or not math.isfinite(value):
+        return 0.0, 0.0
+    place = (value - gate["low"][axis]) * gate["scale"][axis]
+    if not 0 <= place < BINS:
+        return 0.0, math.inf
+    density = gate["table"][axis, int(place)]
+    return density, gate["usual"][axis] - density
+
+
+@lean_kernel
+def _within(
+    gates: Gates,
+    number: int,
+    times: FloatArray,
+    features: FloatArray,
+    log_widths: FloatArray,
+    fits: BoolArray,
+) -> None:
+    gate = gates[number]
+    for i in range(len(times)):
+        if fits[i]:
+            deficit = _weigh(gate, RF, features[i, RF])[1] + _weigh(gate, PW, log_widths[i])[1]
+            deficit += _weigh(gate, AOA, _off_course(gate, times[i], features[i, AOA]))[1]
+            fits[i] = deficit <= _MOST_DEFICIT
+
+
+@lean_kernel
+def _assign(
+    gates: Gates,
+    index: Index,
+    times: FloatArray,
+    features: FloatArray,
+    log_widths: FloatArray,
+    places: IntArray,
+) -> None:
+    masks, grid = index
+    for i in range(len(times)):
+        if places[i] != NO_GATE:
+            continue
+        time, rf, pw, pa = times[i], features[i, RF], log_widths[i], features[i, PA]
+        rf_bin = pw_bin = _INDEX_BINS
+        if math.isfinite(rf):
+            rf_bin = int(min(max((rf - grid[0, 0]) * grid[0, 1], 0.0), _INDEX_BINS - 1.0))
+        if math.isfinite(pw):
+            pw_bin = int(min(max((pw - grid[1, 0]) * grid[1, 1], 0.0), _INDEX_BINS - 1.0))
+
+        chosen, best, chosen_off = NO_GATE, -math.inf, 0.0
+        for word in range(masks.shape[2]):
+            bits = masks[0, rf_bin, word] & masks[1, pw_bin, word]
+            while bits:
+                number = 64 * word + int(trailing_zeros(bits))
+                bits &= bits - np.uint64(1)
+                gate = gates[number]
+                off = _off_course(gate, time, features[i, AOA])
+                score, deficit = _weigh(gate, AOA, off)
+                if deficit == math.inf:
+                    continue
+                rf_score, rf_deficit = _weigh(gate, RF, rf)
+                pw_score, pw_deficit = _weigh(gate, PW, pw)
+                background = gate["background"][WAIT]
+                background += gate["background"][AOA] * (score != 0)
+                background += gate["background"][RF] * (rf_score != 0)
+                background += gate["background"][PW] * (pw_score != 0)
+                score += rf_score + pw_score
+                deficit += rf_deficit + pw_deficit
+
+                wait = time - gate["last_us"]
+                if not math.isnan(pa):
+                    background += _ANY_AMPLITUDE
+                    if gate["level_step"] > 0 and wait >= 0:
+                        odd = abs(pa - gate["level"]) / gate["level_step"]
+                        score += max(gate["level_peak"] - odd, _ODD_AMPLITUDE)
+                        deficit += min(odd - 1, _MOST_AMPLITUDE_DEFICIT)
+                    else:
+                        score += _ANY_AMPLITUDE
+                if 0 <= wait < gate["dead_us"]:
+                    deficit += _CLASH_DEFICIT
+                if deficit > _MOST_DEFICIT:
+                    continue
+
+                place = (math.log(abs(wait) + 1e-300) - gate["low"][WAIT]) * gate["scale"][WAIT]
+                if wait >= 0 and place < BINS:
+                    score += gate["table"][WAIT, int(max(place, 0.0))]
+                else:
+                    # After a silence, one fitting pulse is little; a second soon after is more.
+                    score -= math.log(
+                        min(abs(time - gate["last_near_us"]), 1e3 / gate["rate"]) + 1 / gate["rate"]
+                    )
+                    gate["last_near_us"] = time
+                if score > best and score > background:
+                    chosen, best, chosen_off = number, score, off
+
+        if chosen != NO_GATE:
+            places[i] = chosen
+            gate = gates[chosen]
+            wait = time - gate["last_us"]
+            if wait >= 0:
+                gate["taken"] += 1
+                gate["clashes"] += wait <= gate["dead_us"]
+                gate["last_us"] = gate["last_near_us"] = time
+                if not math.isnan(chosen_off):
+                    gate["bearing"] = features[i, AOA] - (1 - gate["bearing_gain"]) * chosen_off
+                    gate["bearing_us"] = time
+                if not math.isnan(pa):
+                    gate["level"] += gate["level_gain"] * (pa - gate["level"])

@@ -1,0 +1,166 @@
+"""Following one train, whose intervals go round a cycle, through a crowd of other pulses."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.jit import lean_helper, lean_kernel
+
+MAX_LEVELS = 64
+# What it costs to pick a train up anew, in nats. Chance chains in noise earn less.
+_START_COST = 14.0
+_GATE_SIGMAS = 4.0
+# The readings kept for each pulse, which differ in where the cycle stands.
+_READINGS = 3
+# After a hit this sure, the pulses that might follow a miss are not worth a look.
+_SURE_HIT = 4.0
+_RATE_WINDOW = 16
+_LEAST_LOST, _MOST_LOST = 0.03, 0.6
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """Intervals in firing order, the scatter of one interval, and the share of pulses lost."""
+
+    levels_us: FloatArray
+    scatter_us: float
+    lost: float
+
+
+@dataclass(frozen=True)
+class Train:
+    """The pulses that a cycle explains, the evidence in nats, and the cycle fitted to them."""
+
+    members: IntArray
+    evidence: float
+    cycle: Cycle
+
+
+def follow(times: FloatArray, cycle: Cycle, least_scatter_us: float, *, resumed: bool) -> Train:
+    """Find the likeliest train among sorted times. If `resumed`, it ran up to the first of them."""
+    count, levels = len(times), cycle.levels_us
+    scores = np.full(count * _READINGS, -np.inf)
+    # For each reading: the level that comes next, the reading before, the intervals since then.
+    links = np.empty((count * _READINGS, 3), np.int64)
+    path = np.empty((count, 3), np.int64)
+    length, evidence = _viterbi(
+        times, levels, cycle.scatter_us, cycle.lost, resumed, scores, links, path
+    )
+    members, phases, steps = path[count - length :].T
+    direct = np.flatnonzero(steps == 1)
+    if len(direct) >= 4 * len(levels):
+        level_of = (phases[direct] - 1) % len(levels)
+        errors = times[members[direct]] - times[members[direct - 1]] - levels[level_of]
+        seen = np.bincount(level_of, minlength=len(levels))
+        shifts = np.bincount(level_of, errors, len(levels)) / np.maximum(seen, 1)
+        scatter = math.sqrt(((errors - shifts[level_of]) ** 2).sum() / (len(direct) - len(levels)))
+        lost = 1 - np.count_nonzero(steps) / steps.sum()
+        cycle = Cycle(
+            levels + shifts, max(scatter, least_scatter_us), min(max(lost, _LEAST_LOST), _MOST_LOST)
+        )
+    return Train(members.copy(), evidence, cycle)
+
+
+@lean_helper
+def _first_from(times: FloatArray, start: int, time: float) -> int:
+    """The first index from `start` on whose time is at least `time`."""
+    reach = 1
+    while start + reach < len(times) and times[start + reach] < time:
+        start += reach
+        reach *= 2
+    end = min(start + reach, len(times))
+    while start < end:
+        centre = (start + end) // 2
+        if times[centre] < time:
+            start = centre + 1
+        else:
+            end = centre
+    return start
+
+
+@lean_kernel
+def _viterbi(
+    times: FloatArray,
+    levels: FloatArray,
+    scatter: float,
+    lost: float,
+    resumed: bool,
+    scores: FloatArray,
+    links: IntArray,
+    path: IntArray,
+) -> tuple[int, float]:
+    """End `path` with the best one, as (pulse, next level, intervals since the last pulse or 0).
+
+    A pulse scores the log of how much likelier the cycle makes it than chance does. A start is
+    linked as -2 - pulse; `path` holds, until the end, the reading that each start follows.
+    """
+    count, period = len(times), len(levels)
+    mean_level = 0.0
+    for level in levels:
+        mean_level += level / period
+    start_cost = _START_COST + math.log(period)
+    hit = math.log((1 - lost) / (scatter * math.sqrt(2 * math.pi)))
+    miss = math.log(lost)
+    best, best_reading, best_time = 0.0, -1, -math.inf
+
+    for i in range(count):
+        path[i, 0] = best_reading
+        start_score = best - (0.0 if resumed and i == 0 else start_cost)
+        starts = period if times[i] - best_time > 3 * mean_level else 0
+        for reading in range(i * _READINGS, (i + 1) * _READINGS):
+            if scores[reading] > best:
+                best, best_reading, best_time = scores[reading], reading, times[i]
+        spacing = -1.0
+        for k in range(_READINGS + starts):
+            if k < _READINGS:
+                source = i * _READINGS + k
+                score, phase, depth = scores[source], links[source, 0], min(8 + 2 * period, 24)
+            else:
+                source, score, phase, depth = -2 - i, start_score, k - _READINGS, 2 + 6 * (i == 0)
+            if score < best - start_cost:
+                continue
+            if spacing < 0:
+                low, high = max(i - _RATE_WINDOW, 0), min(i + _RATE_WINDOW, count - 1)
+                spacing = max((times[high] - times[low]) / max(high - low, 1), 1e-9)
+            score += hit + math.log(spacing)
+            due, j, sure = times[i], i + 1, False
+            for step in range(1, depth + 1):
+                due += levels[phase]
+                phase = (phase + 1) % period
+                sigma = scatter * math.sqrt(step)
+                j = _first_from(times, j, due - _GATE_SIGMAS * sigma)
+                for near in range(j, min(j + 16, count)):
+                    error = (times[near] - due) / sigma
+                    if error > _GATE_SIGMAS:
+                        break
+                    gain = -(error * error + math.log(step)) / 2
+                    sure |= gain + hit + math.log(spacing) > _SURE_HIT
+                    slot = near * _READINGS
+                    for reading in range(near * _READINGS, (near + 1) * _READINGS):
+                        if scores[reading] > -math.inf and links[reading, 0] == phase:
+                            slot = reading
+                            break
+                        if scores[reading] < scores[slot]:
+                            slot = reading
+                    if score + gain > scores[slot]:
+                        scores[slot] = score + gain
+                        links[slot, 0], links[slot, 1], links[slot, 2] = phase, source, step
+                score += miss
+                if sure:
+                    break
+
+    # Writing from the far end never overtakes the entries that are still to be read.
+    length, reading = 0, best_reading
+    while reading != -1:
+        if reading >= 0:
+            pulse, phase, step = reading // _READINGS, links[reading, 0], links[reading, 2]
+            reading = links[reading, 1]
+        else:
+            pulse, phase, step = -2 - reading, 0, 0
+            reading = path[pulse, 0]
+        length += 1
+        path[count - length, 0], path[count - length, 1] = pulse, phase
+        path[count - length, 2] = step
+    return length, best

@@ -1,0 +1,100 @@
+"""Finding what may be emitters among pulses that no gate took."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdwkit.arrays import IntArray
+from pdwkit.deinterleave.auto.axes import SIGNATURE
+from pdwkit.deinterleave.auto.cycle_search import WINDOW_PULSES, find_trains
+from pdwkit.deinterleave.auto.cycles import Cycle
+from pdwkit.deinterleave.auto.divide import divide
+from pdwkit.deinterleave.auto.pieces import Piece
+from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, order_evidence
+from pdwkit.deinterleave.auto.spots import Ranks
+from pdwkit.pulses import AOA, PW, RF
+
+# Evidence in nats. Chance reaches neither in a million pulses of noise.
+_ORDER_EVIDENCE, _ORDER_AND_SURPRISE = 18.0, 28.0
+# One transmitter's spread, from the 10th to the 90th percentile, is within these: degrees, log
+# width, and a share of the carrier.
+_TIGHT = {AOA: 12.0, PW: 0.25, RF: 0.01}
+_TIGHT_SHARE_OF_POOL = 0.05
+_LEAST_TIGHT_PULSES = 16
+_LEAST_PULSES_FOR_TRAINS = 12
+
+
+@dataclass(frozen=True)
+class Find:
+    """Pulses of one emitter. With a `cycle`, only timing tells them from their neighbours.
+
+    One that is not `orderly` is a tight cluster whose timing is as random as noise.
+    """
+
+    members: IntArray
+    cycle: Cycle | None = None
+    orderly: bool = True
+
+
+def discover(pool: Piece, min_pulses: int, *, thorough: bool) -> list[Find]:
+    """Look for emitters that stand out on some axis; if `thorough`, then for faint ones too."""
+    judge = _Judge(pool, min_pulses)
+    finds, crowds = judge.sift(divide(pool, np.arange(len(pool)), min_pulses))
+    if thorough or not finds:
+        left = np.ones(len(pool), np.bool_)
+        for find in finds:
+            left[find.members] = False
+        spots = judge.ranks.spots(np.flatnonzero(left))
+        faint, _ = judge.sift([part for spot in spots for part in divide(pool, spot, min_pulses)])
+        finds += faint
+        if not finds:
+            # Where features could have shown an emitter, a glance at the timing is enough.
+            reach = WINDOW_PULSES // 2 if len(judge.axes) > 1 else len(pool)
+            finds = [find for crowd in crowds for find in judge.trains(crowd[-reach:])]
+    return finds
+
+
+class _Judge:
+    def __init__(self, pool: Piece, min_pulses: int) -> None:
+        self.pool, self.min_pulses = pool, min_pulses
+        self.ranks = Ranks(pool)
+        self.axes = [axis for axis in SIGNATURE if pool.known(axis) is not None]
+
+    def sift(self, pieces: list[IntArray]) -> tuple[list[Find], list[IntArray]]:
+        """Return the finds, and the pieces that look like noise."""
+        finds, crowds = [], []
+        for members in pieces:
+            piece = self.pool[members]
+            order = order_evidence(piece.times)
+            tight = self._is_tight(piece)
+            if not (
+                order >= _ORDER_EVIDENCE
+                or (tight and len(piece) >= _LEAST_TIGHT_PULSES and tight > 1)
+                or (
+                    (tight or order > _ORDER_EVIDENCE / 3)
+                    and order + self.ranks.surprise(members) >= _ORDER_AND_SURPRISE
+                )
+            ):
+                crowds.append(members)
+            elif clash_share(piece.times) >= MIXED_SHARE and (trains := self.trains(members)):
+                finds += trains
+            else:
+                finds.append(Find(members, orderly=order > _ORDER_EVIDENCE / 3))
+        return finds, crowds
+
+    def trains(self, members: IntArray) -> list[Find]:
+        if len(members) < _LEAST_PULSES_FOR_TRAINS:
+            return []
+        trains = find_trains(self.pool.times[members], self.min_pulses)
+        return [Find(members[train.members], train.cycle) for train in trains]
+
+    def _is_tight(self, piece: Piece) -> int:
+        """2 if a piece is as tight as a transmitter, 1 if only against the pool, else 0."""
+        spread = piece.spans[:, 2] - piece.spans[:, 0]
+        limits = {**_TIGHT, RF: _TIGHT[RF] * abs(piece.spans[RF, 1])}
+        physical = {axis for axis in SIGNATURE if spread[axis] <= limits[axis]}
+        pool_spread = self.pool.spans[:, 2] - self.pool.spans[:, 0]
+        relative = {a for a in SIGNATURE if spread[a] <= _TIGHT_SHARE_OF_POOL * pool_spread[a]}
+        if len(physical) >= 2 or (len(self.axes) == 1 and physical & relative):
+            return 2
+        return int(len(physical | relative) >= 2)

@@ -1,0 +1,163 @@
+"""Whether two pieces are one emitter. Evidence is in nats, and adds up."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdwkit.arrays import FloatArray
+from pdwkit.deinterleave.auto.axes import middle, turn
+from pdwkit.deinterleave.auto.pieces import Piece
+from pdwkit.deinterleave.auto.rhythm import scarcity_evidence
+from pdwkit.pulses import PA, PW, RF
+
+# The evidence needed. Shared features give at most what is below, and never suffice without
+# timing, unless the pieces are the same in every feature and are never heard together.
+ENOUGH = 7.0
+_SAME_BEARING, _SAME_FEATURE, _SAME_PERIOD = 3.0, 2.5, 4.0
+_LEAST_TIMING = 2.5
+_MOST_FOR_A_HANDOVER = 5.0
+
+# A receiver's gain differs by this much between the channels of one emitter.
+_GAIN_RIPPLE_DB = 3.0
+MOST_DRIFT_DEG = 30.0
+# Pulses are adjacent in a train if no more than this many intervals apart: some get lost.
+ADJACENT = 4.0
+# The least gap between two pieces' pulses that is a pulse interval, as a share of their own.
+_LEAST_GAP = 0.15
+_PULSES_COMPARED = 256
+_NEAREST_COMPARED = 32
+
+
+@dataclass(frozen=True)
+class Kinship:
+    """`interlocked` pieces alternate within one train. Pieces that `clash` are two trains."""
+
+    evidence: float = 0.0
+    interlocked: bool = False
+    clash: bool = False
+
+    def __bool__(self) -> bool:
+        return self.evidence >= ENOUGH
+
+
+def kinship(one: Piece, other: Piece) -> Kinship:
+    """Weigh how the pieces' pulses fall between each other, and what features they share."""
+    few, many = (one, other) if one.interval > other.interval else (other, one)
+    first, last = np.searchsorted(few.times, many.times[[0, -1]])
+    first, last = max(first - _NEAREST_COMPARED, 0), last + _NEAREST_COMPARED
+    few_here = few[first : last : (last - first) // _PULSES_COMPARED + 1]
+    after = np.searchsorted(many.times, few_here.times)
+    before, after = np.maximum(after - 1, 0), np.minimum(after, len(many) - 1)
+    since, until = few_here.times - many.times[before], many.times[after] - few_here.times
+    distances = np.minimum(np.abs(since), np.abs(until))
+    gaps = since + until
+
+    inside = before < after
+    interlock = _interlock(distances[inside], gaps[inside], many.interval)
+    intruders = np.count_nonzero(inside & (gaps <= 2.5 * many.interval))
+    together = intruders > 1 + len(few_here) // 30
+    if together and interlock < _LEAST_TIMING:
+        return Kinship(clash=intruders >= 8)
+
+    closest = np.argsort(distances)[:_NEAREST_COMPARED]
+    bearing = _bearing_evidence(few, many, few_here.times[closest], float(distances[closest[0]]))
+    if bearing is None:
+        return Kinship()
+    same = [alike for axis in (RF, PW) if (alike := _alike(few, many, axis)) is not None]
+    timing = max(interlock, 0.0 if together else _handovers(few, many))
+    if timing < _LEAST_TIMING:
+        return Kinship(ENOUGH if all(same) and (same or bearing) else 0.0)
+
+    adjacent = closest[distances[closest] <= ADJACENT * few.interval]
+    nearest = np.where(np.abs(since) < np.abs(until), before, after)[adjacent]
+    amplitude = _amplitude_evidence(
+        few, many, few_here.points[PA, adjacent] - many.points[PA, nearest]
+    )
+    if amplitude is None:
+        return Kinship()
+    if together and _may_be_locked(few, many, distances[inside]):
+        steady = _is_metronome(many) and abs(many.interval / few.interval - 1) > 0.02
+        timing = 0.0 if steady else _SAME_PERIOD
+    return Kinship(timing + bearing + amplitude + _SAME_FEATURE * sum(same), interlocked=together)
+
+
+def _interlock(distances: FloatArray, gaps: FloatArray, interval: float) -> float:
+    """A stranger lands anywhere in a gap; the emitter's own pulse keeps its distance."""
+    best = 0.0
+    ordered = np.sort(distances)
+    for strays in {0, len(gaps) // 40, len(gaps) // 10} if len(gaps) else ():
+        if ordered[strays] > _LEAST_GAP * interval:
+            chance = float(np.minimum(2 * ordered[strays] / gaps, 0.95).mean())
+            if strays <= chance * len(gaps) / 4:
+                best = max(best, scarcity_evidence(strays, len(gaps), chance))
+    return best
+
+
+def _handovers(few: Piece, many: Piece) -> float:
+    """One piece falls silent just as the other starts: the longer the runs, the less by chance."""
+    sides = []
+    for own, other in ((few, many), (many, few)):
+        gaps = np.diff(other.times, prepend=-np.inf, append=np.inf)
+        sides.append(
+            own.times[gaps[np.searchsorted(other.times, own.times)] > 2.5 * other.interval]
+        )
+    times = np.concatenate(sides)
+    order = np.argsort(times, kind="stable")
+    times = times[order]
+    switches = np.flatnonzero(np.diff(order < len(sides[0]))) + 1
+    steps = times[switches] - times[switches - 1]
+    prompt = (steps <= ADJACENT * few.interval) & (steps >= _LEAST_GAP * many.interval)
+    runs = np.diff(switches, prepend=0, append=len(times))
+    surprise = np.log((runs[1:] + runs[:-1])[prompt] / ADJACENT)
+    # A switch after a silence is no handover, and makes the prompt ones less of a coincidence.
+    return float(
+        np.clip(surprise, 0, _MOST_FOR_A_HANDOVER).sum() * prompt.sum() / max(len(steps), 1)
+    )
+
+
+def _bearing_evidence(few: Piece, many: Piece, times: FloatArray, silence: float) -> float | None:
+    """None if the bearings rule kinship out."""
+    if few.course is None or many.course is None:
+        return 0.0
+    apart = abs(middle(turn(few.course.at(times) - many.course.at(times))))
+    drift = (abs(few.course.slope) + abs(many.course.slope)) * (silence + 16 * few.interval)
+    apart -= min(drift, MOST_DRIFT_DEG)
+    noise = max(few.course.noise, many.course.noise)
+    return _SAME_BEARING if apart <= 1.2 * noise else 0.0 if apart <= 3 * noise else None
+
+
+def _amplitude_evidence(few: Piece, many: Piece, steps_db: FloatArray) -> float | None:
+    """None if the amplitudes of adjacent pulses rule kinship out."""
+    steps_db = np.abs(steps_db[np.isfinite(steps_db)])
+    if few.roughness_db is None or many.roughness_db is None or not len(steps_db):
+        return 0.0
+    usual = (2 if len(steps_db) > 3 else 4) * min(few.roughness_db, many.roughness_db) + 0.05
+    step = middle(steps_db)
+    return _SAME_FEATURE if step <= usual else 0.0 if step <= usual + _GAIN_RIPPLE_DB else None
+
+
+def _alike(few: Piece, many: Piece, axis: int) -> bool | None:
+    """Whether the two cover much the same values on an axis; None if either lacks it."""
+    (low, _, high), (other_low, _, other_high) = few.spans[axis], many.spans[axis]
+    if math.isnan(low + other_low):
+        return None
+    shared = min(high, other_high) - max(low, other_low)
+    return bool(shared >= 0.2 * (max(high, other_high) - min(low, other_low)))
+
+
+def _is_metronome(piece: Piece) -> bool:
+    count = len(piece.intervals)
+    return bool(piece.intervals[count // 2] - piece.intervals[count // 8] < 0.005 * piece.interval)
+
+
+def _may_be_locked(few: Piece, many: Piece, distances: FloatArray) -> bool:
+    """Two clocks at related rates keep their distance too, but do not make one even train."""
+    if not _is_metronome(few):
+        return False
+    both = np.sort(np.concatenate([few.times, many.times]))
+    first, last = np.searchsorted(
+        both, [max(few.times[0], many.times[0]), min(few.times[-1], many.times[-1])]
+    )
+    steps = np.diff(both[first : last + 1]) / middle(distances)
+    return bool((np.abs(steps - 1) < 0.02).mean() < 0.6)

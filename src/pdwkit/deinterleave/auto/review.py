@@ -1,0 +1,136 @@
+"""Making gates for the pulses that have none, and anew for gates that hold more than one train."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdwkit.arrays import BoolArray, FloatArray, IntArray
+from pdwkit.deinterleave.auto.assign import NO_GATE, assign
+from pdwkit.deinterleave.auto.axes import SIGNATURE, coordinates, turn
+from pdwkit.deinterleave.auto.cycle_search import clock_tick
+from pdwkit.deinterleave.auto.discover import Find, discover
+from pdwkit.deinterleave.auto.gates import GATE, WAIT, Gates, bounds, fit, rewind, set_cycle
+from pdwkit.deinterleave.auto.pieces import Piece
+from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, Pulses
+
+_ROUNDS = 5
+_FIT_PULSES = 4096
+# Pulses at random times are the strays of the gates around them if those are this much busier.
+_SHADOW = 2.0
+
+
+@dataclass
+class Review:
+    """Rounds of discovery over `pulses`. Each sorts all of them again, with the gates so far.
+
+    `gates` stay as they stood before the first pulse, and `after` as after the last.
+    """
+
+    pulses: Pulses
+    gates: Gates
+    steps: FloatArray
+    min_pulses: int
+
+    def run(self, loose: BoolArray) -> tuple[Gates, IntArray] | None:
+        """Return the gates after the last pulse and each pulse's gate, if anything was found."""
+        known = len(self.gates)
+        found = None
+        for round_ in range(_ROUNDS):
+            members = np.flatnonzero(loose)
+            if len(members) < self.min_pulses:
+                break
+            pool = self._piece(members)
+            finds = discover(pool, self.min_pulses, thorough=round_ == _ROUNDS - 2)
+            made = self._add_gates(pool, finds)
+            if not made:
+                break
+            self._refit(len(self.gates) - made, assign(self.gates.copy(), self.pulses))
+            found = self.sort(known)
+            loose = found[1] == NO_GATE
+        return found
+
+    def sort(self, known: int) -> tuple[Gates, IntArray]:
+        """Sort all pulses, dropping any gate past the first `known` that gets too few."""
+        while True:
+            after = self.gates.copy()
+            places = assign(after, self.pulses)
+            enough = np.bincount(places + 1, minlength=len(after) + 1)[1:] >= self.min_pulses
+            enough[:known] = True
+            enough |= after["serial"] >= 0
+            if enough.all():
+                return after, places
+            self.gates = self.gates[enough]
+
+    def _piece(self, members: IntArray) -> Piece:
+        pulses = self.pulses[members]
+        return Piece(pulses.toa_us, coordinates(pulses, self.steps))
+
+    def _add_gates(self, pool: Piece, finds: list[Find]) -> int:
+        known = len(self.gates)
+        gates = np.concatenate([self.gates, np.zeros(len(finds), GATE)])
+        count = known
+        noise = np.ones(len(pool), np.bool_)
+        for find in sorted(finds, key=lambda each: (not each.orderly, -len(each.members))):
+            piece = pool[find.members]
+            if not find.orderly and _is_shadow(piece, gates[:count], known):
+                continue
+            gate = gates[count]
+            gate["serial"], gate["emitter"] = -1, -1
+            _start(gate, piece)
+            if find.cycle is not None:
+                set_cycle(gate, find.cycle)
+                gate["tick_us"] = clock_tick(pool.times)
+            noise[find.members] = False
+            count += 1
+        self.gates = gates[:count]
+        span_us = self.pulses.toa_us[-1] - self.pulses.toa_us[0]
+        set_backgrounds(self.gates, pool.points[:, noise], span_us)
+        return count - known
+
+    def _refit(self, first: int, places: IntArray) -> None:
+        """Discovery trims the tails off a piece; a first sorting gives them back."""
+        for number, members in enumerate(members_of(places, len(self.gates))[first:], first):
+            if len(members) >= self.min_pulses:
+                _start(self.gates[number], self._piece(members[:_FIT_PULSES]))
+
+
+def members_of(places: IntArray, count: int) -> list[IntArray]:
+    """Return the indices of each gate's pulses."""
+    order = np.argsort(places.astype(np.int16), kind="stable")
+    return np.split(order, np.bincount(places + 1, minlength=count + 1).cumsum()[:-1])[1:]
+
+
+def _start(gate: np.void, piece: Piece) -> None:
+    fit(gate, piece)
+    rewind(gate, piece)
+
+
+def set_backgrounds(gates: Gates, noise: FloatArray, span_us: float) -> None:
+    """Tell each gate the rate of noise, and its density on each axis around the gate."""
+    low, high = bounds(gates)
+    gates["background"][:, WAIT] = np.log((noise.shape[1] + 1) / max(span_us, 1e-9))
+    for axis in SIGNATURE:
+        values = noise[axis][~np.isnan(noise[axis])]
+        count = len(values)
+        centres = np.zeros(len(gates))
+        if axis == AOA:
+            values = np.add.outer([-FULL_CIRCLE_DEG, 0, FULL_CIRCLE_DEG], turn(values)).ravel()
+            centres = turn(gates["bearing"])
+        values.sort()
+        inside = np.searchsorted(values, centres + high[:, axis])
+        inside -= np.searchsorted(values, centres + low[:, axis])
+        widths = np.where(gates["scale"][:, axis] > 0, high[:, axis] - low[:, axis], 1)
+        gates["background"][:, axis] = np.log((inside + 0.1) / (count + 1) / widths)
+
+
+def _is_shadow(piece: Piece, gates: Gates, known: int) -> bool:
+    centre = np.tile(piece.spans[:, 1], (len(gates), 1))
+    centre[:, AOA] = turn(centre[:, AOA] - gates["bearing"])
+    low, high = bounds(gates)
+    margin = (high - low) / 4
+    outside = ((centre < low - margin) | (centre > high + margin))[:, SIGNATURE].any(axis=1)
+    on_air = gates["last_us"] >= piece.times[0]
+    on_air[known:] = True
+    on_air |= gates["serial"] < 0
+    busy = gates["rate"][~outside & on_air].sum()
+    return bool(busy * np.ptp(piece.times) > _SHADOW * len(piece))

@@ -1,0 +1,92 @@
+"""The gates that are known, each with its last pulses."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pdwkit.arrays import BoolArray, FloatArray, IntArray
+from pdwkit.deinterleave.auto.gates import GATE, Gates
+from pdwkit.deinterleave.batches import in_time_order
+from pdwkit.jit import lean_kernel
+from pdwkit.pulses import FEATURES, Pulses
+
+HISTORY_PULSES = 512
+
+
+@dataclass
+class GateTable:
+    """A gate's history is a ring of rows (input row, time, features), found by its serial."""
+
+    gates: Gates = field(default_factory=lambda: np.zeros(0, GATE))
+    rings: FloatArray = field(
+        default_factory=lambda: np.zeros((0, HISTORY_PULSES, 2 + len(FEATURES)))
+    )
+    written: IntArray = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    def replace(self, gates: Gates) -> None:
+        """Keep just these gates. One whose serial is -1 is new, and gets an empty ring."""
+        new = np.flatnonzero(gates["serial"] < 0)
+        if (missing := len(gates) - len(self.rings)) > 0:
+            more = max(missing, len(self.rings) // 4)
+            self.rings = np.concatenate([self.rings, np.zeros((more, *self.rings.shape[1:]))])
+            self.written = np.concatenate([self.written, np.zeros(more, np.int64)])
+        free = np.setdiff1d(np.arange(len(self.rings)), gates["serial"])[: len(new)]
+        gates["serial"][new] = free
+        self.written[free] = 0
+        self.gates = gates
+
+    def keep(self, which: BoolArray | IntArray) -> None:
+        """Drop the other gates."""
+        self.gates = self.gates[which]
+
+    def remember(self, pulses: Pulses, places: IntArray) -> None:
+        """Add pulses, in time order, to the histories of their gates."""
+        counts = np.bincount(places + 1, minlength=len(self.gates) + 1)[1:]
+        self.gates["pulses"] += counts
+        serials = self.gates["serial"].copy()
+        _remember(
+            pulses.rows,
+            pulses.toa_us,
+            pulses.features,
+            places,
+            serials,
+            counts,
+            self.rings,
+            self.written,
+        )
+
+    def forget(self, number: int) -> None:
+        """Empty a gate's history."""
+        self.written[self.gates["serial"][number]] = 0
+
+    def recall(self, number: int) -> Pulses:
+        """Return a gate's last pulses."""
+        serial = self.gates["serial"][number]
+        ring, written = self.rings[serial], self.written[serial]
+        ring = np.roll(ring, -written, axis=0) if written > HISTORY_PULSES else ring[:written]
+        return in_time_order(
+            Pulses(ring[:, 0].astype(np.int64), ring[:, 1].copy(), ring[:, 2:].copy())
+        )
+
+
+@lean_kernel
+def _remember(
+    rows: IntArray,
+    times: FloatArray,
+    features: FloatArray,
+    places: IntArray,
+    serials: IntArray,
+    to_come: IntArray,
+    rings: FloatArray,
+    written: IntArray,
+) -> None:
+    for i in range(len(places)):
+        if places[i] >= 0:
+            to_come[places[i]] -= 1
+            if to_come[places[i]] < HISTORY_PULSES:
+                serial = serials[places[i]]
+                slot = written[serial] % HISTORY_PULSES
+                written[serial] += 1
+                rings[serial, slot, 0], rings[serial, slot, 1] = rows[i], times[i]
+                for axis in range(4):
+                    rings[serial, slot, 2 + axis] = features[i, axis]
