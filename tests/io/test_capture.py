@@ -45,6 +45,7 @@ def test_a_field_can_be_switched_off(read):
         ("Frequency", [35_000, 35_000, 0], {}, 0, 35_000),
         ("rf_khz", [-5, 4, 3], {"centre": "166M"}, 0, 165.995),
         ("rf_mhz", [433.9, 434, 434], {"centre": "433.92M"}, 0, 433.9),
+        ("Freq", [433.9e6, 434e6, 434e6], {"centre": "433.92M"}, 0, 433.9),
         ("rf_mhz", [-1, 9410, 9410], {}, 0, np.nan),
         ("PW", [250, 3, 3], {"unit": ["pw=samples@100M"]}, 1, 2.5),
         ("PW (samples)", [250, 3, 3], {"rate": "100M"}, 1, 2.5),
@@ -124,6 +125,24 @@ def test_a_counter_is_unwrapped(bits, signed, read):
     true, wrapped = ticks(bits, signed)
     pulses, _ = read({"toa": wrapped}, unit={"toa": "10ns"})
     np.testing.assert_array_equal(pulses.toa_us, true / 100)
+
+
+def test_a_time_of_day_goes_on_past_midnight(read):
+    pulses, _ = read({"time": ["23:59:59.5", "23:59:59.75", "00:00:00", "00:00:00.25"]})
+    assert np.diff(pulses.toa_us).tolist() == [250_000] * 3
+
+
+def test_a_unit_is_judged_on_values_however_late_they_start(read):
+    late = np.where(np.arange(20_000) % 9973 == 9972, 9.41e9, np.nan)
+    assert np.nanmax(read({"toa_us": np.arange(20_000), "freq": late})[0].features) == 9410
+    with pytest.raises(PdwkitError, match="as yet no values"):
+        ChunkReader().read({"toa_us": [1], "freq": [None]})
+
+
+def test_a_stream_keeps_offsets_that_turn_negative():
+    reader = ChunkReader()
+    reader.read({"toa_us": [1], "rf_mhz": [5.5]})
+    assert reader.read({"toa_us": [2], "rf_mhz": [-7.5]}).features[0, 0] == -7.5
 
 
 def test_a_counter_that_has_run_for_weeks(read):

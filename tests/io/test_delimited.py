@@ -53,6 +53,7 @@ FORMS = {
     "settings": lambda csv: "Type;FSW;\nCenter Freq;9,4;GHz\nTime;12;s\nValues;60;\n" + german(csv),
     "excel's hint": lambda csv: "sep=;\n" + german(csv),
     "commented header": lambda csv: "# made by savetxt\n# " + csv.replace(",", " "),
+    "rule": header(NAMES + "\n------,------,-,-,-,"),
     "blank line": inserted(""),
     "blank cells": inserted(",,,,,"),
     "comment": inserted("# gain changed, by 3, at, 12, h, 30, or so"),
@@ -110,6 +111,11 @@ def test_encodings(encoding, title, clean, saved, assert_clean):
     assert_clean(saved(f"{title}\n{names(clean.write_csv())}".encode(encoding)))
 
 
+def test_valid_utf8_is_never_taken_for_another_encoding(saved, read):
+    rows = "".join(f"{n},\N{MINUS SIGN}42.62,ramp_up\n" for n in range(40))
+    assert read(saved("ToA (µs),pa_db,pattern\n" + rows))[0].features[0, 2] == -42.62
+
+
 def test_no_header(clean, saved, assert_clean):
     path = saved("60 pulses\n" + clean.write_csv(include_header=False, separator=" "))
     assert_clean(path, column=["toa=1", "rf=2", "pw=3", "pa=4", "aoa=5"], unit=["toa=us", "pw=us"])
@@ -160,9 +166,9 @@ def test_blank_cells_lose_a_value_and_a_blank_time_a_row(saved, read):
         ('toa_us,rf_mhz\n1,"9,410"\n', "could mark decimals or thousands"),
         (
             "time,rf_mhz\n2024-05-17T09:30:00,1\nlater,2\n",
-            r'row 2 \(line 3\).*"later" is not a time',
+            r'row 2 \(line 3\).*"later" is not a number or an ISO time',
         ),
-        ("time,rf_mhz\n01/02/2024 09:30:00,1\n", "01/02/2024"),
+        ("time,rf_mhz\n01/02/2024 09:30:00,1\n", "01/02/2024.*ISO time"),
         ("a,b\n1,2\n", r'"a", "b".*--column toa='),
         (bytes(range(256)) * 9, "not text"),
         ("toa_us\n" + "1" * (2 << 20), "line of over 1 MiB"),

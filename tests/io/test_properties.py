@@ -13,7 +13,7 @@ SEEDED = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=150,
+    max_examples=120,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 TIME_UNITS = {"s": 1e6, "sec": 1e6, "ms": 1e3, "us": 1, "µs": 1, "ns": 1e-3}

@@ -3,19 +3,21 @@
 import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from pdwkit.arrays import IntArray
+from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.io import columns as choice
-from pdwkit.io.clock import origin_ns
+from pdwkit.io.clock import finite, origin_ns, wrap_note
 from pdwkit.io.codes import codes, label_values
 from pdwkit.io.convert import Converter
 from pdwkit.io.messages import counted, quoted, reading_errors
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.ordering import Batches, in_batches, in_time_order
-from pdwkit.io.spill import gathered
+from pdwkit.io.spill import ROWS_IN_MEMORY, gathered
 from pdwkit.io.survey import Survey, survey
 from pdwkit.io.table import Frame, Table, blocks, row_count
 from pdwkit.io.tables import load_table
@@ -25,8 +27,6 @@ from pdwkit.progress import Progress, silent
 from pdwkit.pulses import Pulses
 from pdwkit.readings import Reading
 
-# Up to this many rows (400 MB), pulse columns are decoded once and kept; beyond, at every pass.
-ROWS_IN_MEMORY = 10_000_000
 # Units and the kind of frequency are judged on this many rows.
 _SAMPLE_ROWS = 4096
 # Unwrapped, a counter's times are in order but for a few late pulses; a shuffled table's are not.
@@ -86,7 +86,7 @@ def open_capture(
         for column in unnamed_sensors(table, options):
             check_one_sensor(table, column, label_values(table, column).to_list())
         numbers, dated = _numbers(table, columns)
-        reading = understand(table, columns, options, dated, _sample(numbers), notes)
+        reading = understand(table, columns, options, dated, partial(_sample, numbers), notes)
         reading, found = _settle_clock(numbers, reading)
         notes += _findings(reading, found)
         reading = replace(
@@ -128,15 +128,17 @@ def _numbers(table: Table, columns: Mapping[str, str]) -> tuple[Frame, bool]:
     return gathered(converted()), dated
 
 
-def _sample(numbers: Frame) -> pl.DataFrame:
-    """Return the first times, which show the gaps, beside other values from all over the table."""
-    if isinstance(numbers, pl.LazyFrame):
-        numbers = numbers.head(_SAMPLE_ROWS**2 // 16).collect()
-    spread = numbers.gather_every(len(numbers) // _SAMPLE_ROWS + 1)
-    times = numbers["toa"].drop_nulls() if numbers["toa"].has_nulls() else numbers["toa"]
-    return spread.with_columns(
-        times.head(len(spread)).extend_constant(None, max(0, len(spread) - len(times)))
-    )
+def _sample(numbers: Frame, field: str) -> FloatArray:
+    """Return the first times, which show the gaps; or other values from all over the table."""
+    values = np.empty(0)
+    if isinstance(numbers, pl.DataFrame) and field != "toa":
+        values = finite(numbers[field].gather_every(len(numbers) // _SAMPLE_ROWS + 1))
+    if not len(values):
+        values = finite(numbers.lazy().select(field).head(_SAMPLE_ROWS).collect().to_series())
+    if not len(values):
+        known = numbers.lazy().select(field).filter(pl.first().cast(pl.Float64).is_finite())
+        values = finite(known.head(_SAMPLE_ROWS).collect(engine="streaming").to_series())
+    return values
 
 
 def _settle_clock(numbers: Frame, reading: Reading) -> tuple[Reading, Survey]:
@@ -170,8 +172,7 @@ def _findings(reading: Reading, found: Survey) -> list[str]:
                 "analysed without that value."
             )
     if reading.wrap_ticks:
-        bits = reading.wrap_ticks.bit_length() - 1
-        notes.append(f"The arrival time is a {bits}-bit counter that wraps. It was unwrapped.")
+        notes.append(wrap_note(reading.wrap_ticks))
     if found.steps_back:
         notes.append(f"Time goes back at {counted(found.steps_back, 'row')}. Pulses were sorted.")
     return notes

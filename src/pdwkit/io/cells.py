@@ -13,6 +13,8 @@ EXACT = pl.Decimal(38, 9)
 # How many rows decide what a column's commas and points mean.
 SAMPLE_ROWS = 1000
 
+NOT_A_TIME = "is not a number or an ISO time. Write it as in 2024-05-17T09:30:00.25"
+
 _BLANKS = [
     "",
     "-",
@@ -119,6 +121,8 @@ def first_fault(text: pl.Series) -> tuple[int, str] | None:
     cells = stripped(text)
     point, comma = (cells.str.contains(form) for form in _NUMBERS.values())
     if len(neither := (~(point | comma)).arg_true()):
+        if _MOMENT.match(cells[neither[0]]):
+            return neither[0], NOT_A_TIME
         return neither[0], "is not a number. Correct it or leave it blank"
     return None
 

@@ -9,9 +9,9 @@ import polars as pl
 
 from pdwkit.arrays import FloatArray
 from pdwkit.io import columns as choice
-from pdwkit.io.clock import floats, wrap_ticks
+from pdwkit.io.clock import finite, wrap_note, wrap_ticks
 from pdwkit.io.codes import label_values
-from pdwkit.io.convert import Converter, origin_count
+from pdwkit.io.convert import Converter, day_count, origin_count
 from pdwkit.io.memory import NAME, table_of
 from pdwkit.io.messages import reading_errors
 from pdwkit.io.options import ReadOptions
@@ -86,10 +86,13 @@ class ChunkReader:
         if not choice.is_plain(block.schema):
             block = choice.numbers(block, table, columns, dated, self.rows)
         sensors = self._sensors(table)
-        times = floats(block["toa"])
-        times = times[np.isfinite(times)]
+        times = finite(block["toa"])
+
+        def sample(field: str) -> FloatArray | None:
+            return values if len(values := finite(block[field])) else None
+
         if not uses and len(times):
-            reading = understand(table, columns, self.options, dated, block, notes)
+            reading = understand(table, columns, self.options, dated, sample, notes)
             self.converter.reading, self.dated = replace(reading, notes=tuple(notes)), dated
             for note in notes:
                 log.info("%s", note)
@@ -123,11 +126,12 @@ class ChunkReader:
         longest = np.maximum.accumulate(steps)[drops] if len(drops) else ()
         for index, gap in zip(drops, longest, strict=True):
             after = times[index]
-            if ticks := wrap_ticks(after - steps[index], after, max(gap, self.longest_gap)):
+            longest_gap = max(gap, self.longest_gap)
+            if ticks := wrap_ticks(after - steps[index], after, longest_gap, day_count(reading)):
                 self.converter.reading = replace(reading, wrap_ticks=ticks)
                 if self.last_time is not None:
                     self.converter.last_count = self.last_time - float(origin_count(reading))
-                log.info("The arrival time is a counter that wraps at %d. It is unwrapped.", ticks)
+                log.info("%s", wrap_note(ticks))
                 return
         self.last_time = float(times[-1])
         self.longest_gap = max(self.longest_gap, float(steps.max()))

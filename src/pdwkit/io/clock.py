@@ -17,6 +17,8 @@ _LARGEST_PLAIN_S = 10**6
 LARGEST_TIME_US = 9e15
 # Narrower counters wrap between one pulse and the next, and cannot be unwrapped.
 _FEWEST_BITS = 16
+# Wider ones are past counting in a float, and outlast any capture.
+_MOST_BITS = 53
 # The gap across a wrap is a gap like any other: not much longer than the longest.
 _LONGEST_GAP_FACTOR = 3
 
@@ -50,19 +52,32 @@ def floats(values: pl.Series) -> FloatArray:
     return (values if values.dtype == pl.Float64 else values.cast(pl.Float64)).to_numpy()
 
 
-def wrap_ticks(before: float, after: float, longest_gap: float) -> int | None:
-    """Return a binary counter's range, if its wrapping explains a step back in time.
+def finite(values: pl.Series) -> FloatArray:
+    """Return the numbers that are neither blank nor infinite."""
+    numbers = floats(values)
+    return numbers[np.isfinite(numbers)]
 
-    >>> wrap_ticks(65500, 64, longest_gap=100), wrap_ticks(60000, 64, longest_gap=100)
+
+def wrap_note(ticks: int) -> str:
+    """Return what the user is told of a wrap."""
+    return f"The arrival time wraps after {ticks:,} of its units. It was unwrapped."
+
+
+def wrap_ticks(before: float, after: float, longest_gap: float, day: Fraction) -> int | None:
+    """Return the range of a time of day or a binary counter, if a wrap explains a step back.
+
+    >>> wrap_ticks(65500, 64, 100, Fraction(86400)), wrap_ticks(60000, 64, 100, Fraction(86400))
     (65536, None)
     """
-    if before % 1 or after % 1 or not 0 < before < 2**64:
-        return None
-    # A signed counter wraps from its top to as far below zero.
-    ticks = 1 << (int(before).bit_length() + bool(after < 0))
-    gap = ticks + after - before
-    fits = 0 < gap <= min(_LONGEST_GAP_FACTOR * longest_gap, ticks / 4)
-    return ticks if fits and ticks >= 1 << _FEWEST_BITS else None
+    ranges = [int(day)] if day.denominator == 1 and 0 <= after < before < day else []
+    if not (before % 1 or after % 1) and 0 < before < 2**_MOST_BITS:
+        # A signed counter wraps from its top to as far below zero.
+        bits = int(before).bit_length() + bool(after < 0)
+        ranges += [1 << bits] * (bits >= _FEWEST_BITS)
+    for ticks in ranges:
+        if 0 < ticks + after - before <= min(_LONGEST_GAP_FACTOR * longest_gap, ticks / 4):
+            return ticks
+    return None
 
 
 def unwrapped(counts: FloatArray, ticks: int, last: float | None) -> FloatArray:

@@ -14,6 +14,9 @@ from pdwkit.io.table import Table
 from pdwkit.io.units import SAMPLES, measures, stated_unit, units_allowed
 from pdwkit.readings import ColumnUse
 
+Sample = Callable[[str], FloatArray | None]
+"""Gives some of a field's finite values; or None if it has had none yet, and more rows may come."""
+
 WORDS = {
     "toa": "arrival time",
     "rf": "frequency",
@@ -57,7 +60,7 @@ def choose_units(
     columns: Mapping[str, str],
     options: ReadOptions,
     dated: bool,
-    sample: Callable[[str], FloatArray],
+    sample: Sample,
     notes: list[str],
 ) -> tuple[ColumnUse, ...]:
     """Take each unit from the option, the table, or else the values, which `sample` gives.
@@ -65,6 +68,7 @@ def choose_units(
     `dated` says that the times were dates or durations, and are now nanoseconds.
     """
     stated = {field: stated_unit(field, unit) for field, unit in options.units.items()}
+    centre_mhz = options.centre_hz and options.centre_hz / 1e6
     uses, problems, remedies = [], [], []
     for field, column in columns.items():
         named, below = unit_in(column, field), table.units.get(column)
@@ -84,7 +88,10 @@ def choose_units(
                 notes.append(
                     f"Column {quoted(column)} is read in {unit}, though it says {written}."
                 )
-        elif len(allowed := units_allowed(field, sample(field))) == 1:
+        elif (values := sample(field)) is None:
+            problems.append(f"column {quoted(column)} has no unit, and as yet no values")
+            remedies.append(f"--unit {field}=UNIT")
+        elif len(allowed := units_allowed(field, values, centre_mhz)) == 1:
             uses.append(ColumnUse(field, column, allowed[0]))
             notes.append(f"Column {quoted(column)} has no unit. Its values say {allowed[0]}.")
         else:
@@ -159,8 +166,7 @@ def _nanoseconds(times: pl.Series) -> tuple[pl.Series, tuple[int, str] | None]:
     text = times.cast(pl.String)
     parsed = cells.as_times(text)
     bad = (parsed.is_null() & cells.stripped(text).is_not_null()).arg_true()
-    problem = "is not a time such as 2024-05-17T09:30:00.25. Correct it or leave it blank"
-    return parsed, (bad[0], problem) if len(bad) else None
+    return parsed, (bad[0], cells.NOT_A_TIME) if len(bad) else None
 
 
 def _no_time(table: Table) -> str:

@@ -7,28 +7,41 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 
-from pdwkit.arrays import FloatArray
+from pdwkit.arrays import BoolArray, FloatArray
 from pdwkit.io.clock import LARGEST_TIME_US, floats, since, unwrapped
 from pdwkit.io.options import FIELDS
 from pdwkit.io.units import DECIBELS_A_DECADE, worth
 from pdwkit.pulses import FEATURES, Pulses
 from pdwkit.readings import ColumnUse, Reading
 
+_DAY_US = 86_400_000_000
 # Outside these, in µs, MHz, dB and degrees, a value is a placeholder and not a measurement.
 _POSSIBLE = {
-    "toa": (-LARGEST_TIME_US, LARGEST_TIME_US),
     "rf": (-1e9, 1e9),
     "pw": (1e-9, 1e12),
     "pa": (-900.0, 1e9),
     "aoa": (-360.0, 720.0),
 }
+# Among carriers, in any unit, these stand for "not measured".
+NO_CARRIER = (0, -1, -99, -999, -9999)
 
 
-def possible(field: str, reading: Reading) -> tuple[float, float]:
-    """Return the least and the most that a field's value can be, before any centre is added."""
-    low, high = _POSSIBLE[field]
-    is_carrier = field == "rf" and reading.frequency_kind == "carrier" and not reading.centre_mhz
-    return (1e-9 if is_carrier else low), high
+def all_possible(column: pl.Series, use: ColumnUse, reading: Reading) -> bool:
+    """Return whether a column's least and greatest values show that it has no placeholders."""
+    ends = np.array([column.min(), column.max()], dtype=np.float64)
+    return not impossible(ends, use, reading).any() and not (
+        _is_carrier(use, reading) and ends[0] <= 0
+    )
+
+
+def impossible(values: FloatArray, use: ColumnUse, reading: Reading) -> BoolArray:
+    """Return which of a column's values are placeholders. A NaN is a blank, and is not one."""
+    low, high = _POSSIBLE[use.field]
+    ours = in_our_unit(values, use)
+    found = (ours < low) | (ours > high)
+    if use.unit in DECIBELS_A_DECADE:
+        found |= values < 0
+    return found | np.isin(values, NO_CARRIER) if _is_carrier(use, reading) else found
 
 
 def in_our_unit(values: FloatArray, use: ColumnUse) -> FloatArray:
@@ -38,6 +51,11 @@ def in_our_unit(values: FloatArray, use: ColumnUse) -> FloatArray:
         with np.errstate(divide="ignore", invalid="ignore"):
             return DECIBELS_A_DECADE[use.unit] * np.log10(values)
     return _scaled(values, factor)
+
+
+def day_count(reading: Reading) -> Fraction:
+    """Return a day as the time column would give it."""
+    return _DAY_US / worth("toa", reading.columns[0].unit)
 
 
 def origin_count(reading: Reading) -> Fraction:
@@ -76,10 +94,10 @@ class Converter:
             if field not in uses:
                 features[:, index] = np.nan
                 continue
-            values = in_our_unit(floats(block[field]), uses[field])
-            if field in suspect:
-                low, high = possible(field, self.reading)
-                values = np.where((low <= values) & (values <= high), values, np.nan)
+            use, values = uses[field], floats(block[field])
+            if field in suspect and not all_possible(block[field], use, self.reading):
+                values = np.where(impossible(values, use, self.reading), np.nan, values)
+            values = in_our_unit(values, use)
             if field == "rf" and self.reading.centre_mhz:
                 values = values + self.reading.centre_mhz
             features[:, index] = values
@@ -87,6 +105,10 @@ class Converter:
         if "toa" in suspect and not (usable := np.abs(toa_us) <= LARGEST_TIME_US).all():
             return pulses[usable]
         return pulses
+
+
+def _is_carrier(use: ColumnUse, reading: Reading) -> bool:
+    return use.field == "rf" and reading.frequency_kind == "carrier" and not reading.centre_mhz
 
 
 def _scaled(values: FloatArray, factor: Fraction) -> FloatArray:

@@ -4,7 +4,9 @@ import csv
 import io
 import itertools
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +21,7 @@ from pdwkit.io.names import meaning
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.spill import gathered
 from pdwkit.io.table import Table
-from pdwkit.io.text import text_blocks
+from pdwkit.io.text import is_packed, text_blocks
 from pdwkit.progress import Progress
 
 # Where two would do, the first is meant: a table with semicolons may have decimal commas.
@@ -30,6 +32,7 @@ _QUOTED = re.compile(r'"[^"]*"')
 _SPACED_CELL = re.compile(r'"([^"]*)"|((?:[#%] *)?\S+(?: [(\[][^\s()\[\]]+[)\]])?)')
 _OTHER_COMMA = re.compile(r"(?<!\d),|,(?!\d)|,\d+,")
 _OVERFLOW = "\0overflow"
+_BLOCKS_AHEAD = 2
 _HEAD_BYTES = 2 << 20
 
 
@@ -39,7 +42,7 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
     head = next(blocks, b"")
     if len(head) < _HEAD_BYTES:
         head += next(blocks, b"")
-    lines = list(itertools.islice(io.BytesIO(head[:_HEAD_BYTES]), limits.PREAMBLE_LINES))
+    lines = list(itertools.islice(io.BytesIO(head[:_HEAD_BYTES]), 2 * limits.PREAMBLE_LINES))
     texts = [line.decode(errors="replace") for line in lines]
     separator = _separator(texts)
     rows, ends = _split(texts, separator)
@@ -55,7 +58,10 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
     above = ends[header.body - 1] if header.body else 0
     parser = _Parser(name, Grid(header, mark), separator, first_line=above + 1)
     body = head[sum(map(len, lines[:above])) :]
-    frame = gathered(parser.frames(itertools.chain([body], blocks)))
+    expected_rows = (
+        None if is_packed(path) else path.stat().st_size * len(lines) / sum(map(len, lines))
+    )
+    frame = gathered(parser.frames(itertools.chain([body], blocks)), expected_rows)
     return Table(
         name=name,
         frame=frame,
@@ -111,12 +117,24 @@ class _Parser:
 
     def frames(self, blocks: Iterable[bytes]) -> Iterator[pl.DataFrame]:
         yield pl.DataFrame(schema=self.text_schema)
-        for block in blocks:
-            data = _single_spaced(block) if self.separator == " " else block
-            if self.schema is None and data:
-                self.schema = self._sampled_schema(data)
-            if data:
-                yield frame if (frame := self._clean(data)) is not None else self._untidy(data)
+        # The next blocks are read and parsed meanwhile, so that no core waits for the disk.
+        ahead: deque[tuple[bytes, Future[pl.DataFrame | None]]] = deque()
+        with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
+            for data in filter(
+                None, map(_single_spaced, blocks) if self.separator == " " else blocks
+            ):
+                self.schema = self.schema or self._sampled_schema(data)
+                ahead.append((data, pool.submit(self._clean, data, self.schema)))
+                if len(ahead) > _BLOCKS_AHEAD:
+                    yield self._frame(*ahead.popleft())
+            while ahead:
+                yield self._frame(*ahead.popleft())
+
+    def _frame(self, data: bytes, attempt: Future[pl.DataFrame | None]) -> pl.DataFrame:
+        if (frame := attempt.result()) is None:
+            return self._untidy(data)
+        self.grid.rows += len(frame)
+        return frame
 
     def _sampled_schema(self, data: bytes) -> pl.Schema:
         sample = b"".join(itertools.islice(io.BytesIO(data), SAMPLE_ROWS))
@@ -126,7 +144,7 @@ class _Parser:
             return trial.typed(cells, trial.is_row(cells)).schema
         return self.text_schema
 
-    def _clean(self, data: bytes) -> pl.DataFrame | None:
+    def _clean(self, data: bytes, schema: pl.Schema) -> pl.DataFrame | None:
         comma = self.grid.mark == ","
         # Among decimal commas a point may set thousands apart, and the library would not know.
         if not data.endswith(b"\n") or (comma and (b"." in data or self.separator == ",")):
@@ -135,7 +153,7 @@ class _Parser:
             frame = pl.read_csv(
                 data,
                 has_header=False,
-                schema=self.schema,
+                schema=schema,
                 separator=self.separator,
                 decimal_comma=comma,
             )
@@ -146,7 +164,6 @@ class _Parser:
         whole = [not column.null_count() for column in frame if column.dtype.is_numeric()]
         if not any(whole) or (self.separator == " " and frame[:, -1].null_count()):
             return None
-        self.grid.rows += len(frame)
         return frame
 
     def _untidy(self, data: bytes) -> pl.DataFrame:
@@ -155,7 +172,8 @@ class _Parser:
         width = len(self.text_schema)
         if not data.endswith(b"\n") and len(cells) and is_row[-1]:
             last = data.rpartition(b"\n")[2]
-            if last.count(self.separator.encode()) < width - 1 and not last.count(b'"') % 2:
+            ends_a_long_cell = last.count(b'"') % 2 and not data.count(b'"') % 2
+            if last.count(self.separator.encode()) < width - 1 and not ends_a_long_cell:
                 self._refuse(len(cells) - 1, "is cut off. Copy the file again, or delete that line")
         if len(long := (is_row & (cells[_OVERFLOW].str.strip_chars() != "")).arg_true()):
             self._refuse(

@@ -9,7 +9,9 @@ from pdwkit.io.cells import Mark, as_numbers
 from pdwkit.io.header import COMMENT_MARKS, NUMBERED, Header
 from pdwkit.io.names import meaning
 
-_CODE = r"^\s*0[0-9]+\s*$"
+# Dashes make a rule under a header, or a row of units that has none.
+_NOTHING = r"^[-=_]*$"
+_CODE = r"^\s*(0[0-9]+|[0-9]{20,})\s*$"
 
 
 @dataclass
@@ -25,7 +27,7 @@ class Grid:
         """Return which lines are not blank, a comment or the header once more."""
         text = [pl.nth(index).str.strip_chars().fill_null("") for index in range(cells.width)]
         first = text[0]
-        blank = pl.all_horizontal(cell == "" for cell in text)
+        blank = pl.all_horizontal(cell.str.contains(_NOTHING) for cell in text)
         marked = pl.any_horizontal(first.str.starts_with(mark) for mark in COMMENT_MARKS)
         comment = marked & ~(first.str.contains(NUMBERED) & _holds_a_number(text[1:]))
         again = pl.all_horizontal(

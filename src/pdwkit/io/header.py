@@ -98,4 +98,7 @@ def _uncommented(row: Row) -> Row:
 
 
 def _width(row: Row) -> int:
-    return max((position for position, cell in enumerate(row, start=1) if cell), default=0)
+    width = len(row)
+    while width and not row[width - 1]:
+        width -= 1
+    return width

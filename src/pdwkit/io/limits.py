@@ -7,8 +7,8 @@ from pdwkit.errors import PdwkitError
 
 LINE_BYTES = 1 << 20
 COLUMNS = 10_000
-# Titles and comments above the header.
-PREAMBLE_LINES = 5000
+# Titles and comments above the header. As many lines again show what the table looks like.
+PREAMBLE_LINES = 1000
 # Pulse tables pack about 4 to 1, and the most regular about 30 to 1. Deflate stops at 1,030.
 PACKING_RATIO = 200
 # Below this size, unpacking is quick whatever the ratio.

@@ -61,7 +61,7 @@ def table_among(arrays: Mapping[str, Any], name: str, options: ReadOptions) -> T
             f"{name}: holds several tables ({listed(best)}). Save each in a file of its own."
         )
     found = ranked[best[0]][1]
-    if isinstance(found, dict) and (len(found) > 1 or len(arrays) > 1 or best[0]):
+    if isinstance(found, dict) and best[0]:
         return Table(name=name, frame=side_by_side(found, name))
     array = next(iter(found.values())) if isinstance(found, dict) else found
     frame = side_by_side(array, name)

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from pdwkit.io.units import measures, unit_named
 from pdwkit.pulses import FEATURES
@@ -56,6 +58,7 @@ class Meaning:
     unit: str | None
 
 
+@lru_cache(maxsize=1024)
 def meaning(name: str) -> Meaning | None:
     """Return the field that a column of this name holds, if any.
 
@@ -97,12 +100,12 @@ def distinct(names: Iterable[str]) -> list[str]:
     ['column_1', 'a', 'a (2)']
     """
     found: dict[str, None] = {}
+    copies: Counter[str] = Counter()
     for position, name in enumerate(names, start=1):
         stem = name = " ".join(name.split()) or f"column_{position}"
-        copy = 1
         while name in found:
-            copy += 1
-            name = f"{stem} ({copy})"
+            copies[stem] += 1
+            name = f"{stem} ({copies[stem] + 1})"
         found[name] = None
     return list(found)
 

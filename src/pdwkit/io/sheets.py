@@ -32,7 +32,7 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
     book = fastexcel.read_excel(path.read_bytes())
     found = {}
     for sheet in book.sheet_names:
-        head = _cells(book, sheet, limits.PREAMBLE_LINES)
+        head = _cells(book, sheet, 2 * limits.PREAMBLE_LINES)
         rows = [[(cell or "").strip() for cell in row] for row in head.iter_rows()]
         if (header := find_header(rows, options.columns.values())).names:
             found[sheet] = header, rows[header.body : header.body + SAMPLE_ROWS]

@@ -39,6 +39,7 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
     data = path.with_suffix(".sigmf-data")
     if not (rate_hz := options.rate_hz or meta["global"].get("core:sample_rate")):
         raise PdwkitError(f"{name}: does not state its sample rate. Add it, as in --rate 10M.")
+    rate_hz = float(rate_hz)
     frame = pl.DataFrame(
         annotations or {"core:sample_start": []}, infer_schema_length=None, strict=False
     )

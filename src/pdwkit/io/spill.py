@@ -13,7 +13,11 @@ from pdwkit.errors import PdwkitError
 from pdwkit.io.table import Frame
 
 # A table that takes more memory than this goes to disk.
-MEMORY_BYTES = 256 << 20
+MEMORY_BYTES = 128 << 20
+# Going to disk doubles the time to read, so a table known to have no more rows than this gets more
+# room: the steps after reading need little memory for so few.
+ROWS_IN_MEMORY = 12_000_000
+_MODEST_FACTOR = 8
 
 Stored = dict[str, tuple[int, int]]
 """The offset and size of each of a block's columns."""
@@ -54,11 +58,13 @@ class Spill:
         return pl.DataFrame(found)
 
 
-def gathered(blocks: Iterable[pl.DataFrame]) -> Frame:
+def gathered(blocks: Iterable[pl.DataFrame], expected_rows: float | None = None) -> Frame:
     """Put blocks end to end, in memory while they are small. A column takes its widest type."""
     held: list[pl.DataFrame] = []
     stored: list[Stored] = []
     spill, size = None, 0.0
+    is_modest = expected_rows is not None and expected_rows <= ROWS_IN_MEMORY
+    room = MEMORY_BYTES * (_MODEST_FACTOR if is_modest else 1)
     kinds: dict[str, pl.DataType] = {}
     for block in blocks:
         for column in block:
@@ -66,7 +72,7 @@ def gathered(blocks: Iterable[pl.DataFrame]) -> Frame:
             kinds[column.name] = _wider(kinds.get(column.name, kind), kind)
         held.append(block)
         size += block.estimated_size()
-        if size > MEMORY_BYTES:
+        if size > room:
             spill = spill or Spill()
             while held:
                 stored.append(spill.put(held.pop(0)))

@@ -8,7 +8,14 @@ import polars as pl
 
 from pdwkit.arrays import FloatArray
 from pdwkit.io.clock import LARGEST_TIME_US, floats, wrap_ticks
-from pdwkit.io.convert import Converter, in_our_unit, origin_count, possible
+from pdwkit.io.convert import (
+    Converter,
+    all_possible,
+    day_count,
+    impossible,
+    in_our_unit,
+    origin_count,
+)
 from pdwkit.io.table import Frame, blocks
 from pdwkit.io.units import worth
 from pdwkit.readings import ColumnUse, Reading
@@ -56,12 +63,14 @@ def survey(numbers: Frame, reading: Reading) -> Survey:
             earliest = counts.min(keepdims=True)
         else:
             earliest = counts[:1]
+            # What the longest of so many random gaps would be, which costs nothing to know.
+            longest = max(longest, (counts[-1] - counts[0]) / len(counts) * np.log(len(counts)))
         last = counts[-1]
         found.first_us = min(found.first_us, in_our_unit(earliest, time)[0])
         found.sampled_us.append(in_our_unit(counts[::SAMPLE_STRIDE].copy(), time))
     origin = float(origin_count(reading))
     found.rows = converter.rows
-    found.wrap_ticks = wrap_ticks(drop[0] + origin, drop[1] + origin, longest)
+    found.wrap_ticks = wrap_ticks(drop[0] + origin, drop[1] + origin, longest, day_count(reading))
     return found
 
 
@@ -70,9 +79,6 @@ def _ascends(counts: FloatArray, least: float, most: float) -> bool:
 
 
 def _impossible(column: pl.Series, reading: Reading, use: ColumnUse) -> int:
-    low, high = possible(use.field, reading)
-    ends = in_our_unit(np.array([column.min(), column.max()], dtype=np.float64), use)
-    if low <= ends[0] and ends[1] <= high:
+    if all_possible(column, use, reading):
         return 0
-    values = in_our_unit(floats(column), use)
-    return int(((values < low) | (values > high)).sum())
+    return int(impossible(floats(column), use, reading).sum())

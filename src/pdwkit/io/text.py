@@ -12,7 +12,7 @@ from pdwkit.errors import PdwkitError
 from pdwkit.io import limits
 from pdwkit.progress import Progress
 
-GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_MAGIC = b"\x1f\x8b"
 # Large enough for every core to parse a share. The first holds the header and the samples.
 BLOCK_BYTES = 8 << 20
 # Numbers say nothing of an encoding, so a table gives little to go on. Among all encodings, a lone
@@ -22,12 +22,17 @@ _TELLING_LINES = re.compile(rb"^[\x01-\x09\x0b-\x7f]*+[^\n]+\n?", re.MULTILINE)
 _SAMPLE_BYTES = 1 << 16
 
 
+def is_packed(path: Path) -> bool:
+    """Return whether a file is gzipped, whatever its name."""
+    with path.open("rb") as file:
+        return file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
+
+
 def text_blocks(path: Path, name: str, progress: Progress) -> Iterator[bytes]:
     """Yield a file's text in pieces that end where a line does, outside any quoted cell."""
     size = path.stat().st_size
     with path.open("rb") as file:
-        packed = file.peek(2).startswith(GZIP_MAGIC)
-        stream = gzip.GzipFile(fileobj=file) if packed else file
+        stream = gzip.GzipFile(fileobj=file) if is_packed(path) else file
         read = _reader(stream, name)
         rest, total = b"", 0
         while data := read(BLOCK_BYTES):
@@ -47,7 +52,9 @@ def text_blocks(path: Path, name: str, progress: Progress) -> Iterator[bytes]:
 
 def _reader(stream: io.BufferedReader | gzip.GzipFile, name: str) -> Callable[[int], bytes]:
     head = stream.read(BLOCK_BYTES)
-    encoding = "utf_8" if head.isascii() and b"\0" not in head else _encoding(head, name)
+    # Whatever is valid UTF-8 is that, though a detector may like another reading better.
+    is_utf8 = head.isascii() or "\ufffd" not in head.decode(errors="replace")[:-1]
+    encoding = "utf_8" if is_utf8 and b"\0" not in head else _encoding(head, name)
     stream.seek(len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0)
     if encoding == "utf_8" and b"\n" in head:
         return stream.read
@@ -65,8 +72,8 @@ def _encoding(head: bytes, name: str) -> str:
     match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
     if match is None or "\0" in str(match):
         raise PdwkitError(
-            f"{name}: is not text, nor a format that we know. Save it as UTF-8 CSV or Parquet, "
-            "or give --format if it is a recording."
+            f"{name}: has zero bytes or others that are not text, and is no format that we know. "
+            "Save it as UTF-8 CSV or Parquet, or give --format if it is a recording."
         )
     return match.encoding
 

@@ -58,7 +58,8 @@ def read(datasets: Mapping[str, Any], name: str) -> Table:
                 f"{name}: has {len(data):,} pulses and {labels.size:,} labels. Copy the file again."
             )
         frame = pl.concat([frame, side_by_side({_LABEL: labels}, name).lazy()], how="horizontal")
-    return Table(name=name, frame=frame, units=units)
+    note = f"/data has no names, and is read as the Turing layout: {', '.join(names)}."
+    return Table(name=name, frame=frame, units=units, notes=() if _NAMES in datasets else (note,))
 
 
 def write(rows: pl.LazyFrame, path: Path) -> None:

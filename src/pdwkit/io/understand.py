@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 
 import numpy as np
-import polars as pl
 
 from pdwkit.arrays import FloatArray
 from pdwkit.errors import PdwkitError
-from pdwkit.io.clock import floats, origin_ns
-from pdwkit.io.columns import choose_units
-from pdwkit.io.convert import in_our_unit
+from pdwkit.io.clock import origin_ns
+from pdwkit.io.columns import Sample, choose_units
+from pdwkit.io.convert import NO_CARRIER, in_our_unit
 from pdwkit.io.messages import listed, option, quoted
 from pdwkit.io.names import names_sensor, plain
 from pdwkit.io.options import NONE, ReadOptions
@@ -28,23 +27,24 @@ def understand(
     columns: Mapping[str, str],
     options: ReadOptions,
     dated: bool,
-    sample: pl.DataFrame,
+    sample: Sample,
     notes: list[str],
 ) -> Reading:
     """Settle the units, the time origin and the kind of frequency."""
 
     def finite(field: str) -> FloatArray:
-        values = floats(sample[field])
-        return values[np.isfinite(values)]
+        return np.empty(0) if (values := sample(field)) is None else values
 
-    uses = choose_units(table, columns, options, dated, finite, notes)
+    uses = choose_units(table, columns, options, dated, sample, notes)
     times = finite("toa")
     origin = origin_ns(times[0], worth("toa", uses[0].unit)) if len(times) else 0
     kind, centre_mhz = None, None
     for use in (use for use in uses if use.field == "rf"):
-        kind = table.frequency_kind or _kind(use.column, in_our_unit(finite("rf"), use))
+        values = finite("rf")
+        measured = values[~np.isin(values, NO_CARRIER)]
+        mhz = in_our_unit(measured if len(measured) else values, use)
+        kind = table.frequency_kind or _kind(use.column, mhz)
         if options.centre_hz and table.frequency_kind != "carrier":
-            mhz = in_our_unit(finite("rf"), use)
             # An offset is less than half the centre, or the band would reach down to nothing.
             if kind == "offset" or (mhz < options.centre_hz / 2e6).all():
                 kind, centre_mhz = "carrier", options.centre_hz / 1e6
@@ -87,8 +87,5 @@ def _kind(column: str, mhz: FloatArray) -> FrequencyKind:
         return "offset"
     if not len(mhz):
         return "carrier"
-    # Among carriers, a -1 or a -999 stands for "not measured"; offsets take many values.
-    negatives = np.unique(mhz[mhz < 0])
-    signed = len(negatives) > 1 or (len(negatives) == 1 and mhz.max() < _WIDEST_OFFSET_MHZ / 5)
-    small = mhz.max() < _LOWEST_CARRIER_MHZ
-    return "offset" if small or (signed and np.median(mhz) < _WIDEST_OFFSET_MHZ) else "carrier"
+    signed = mhz.min() < 0 and np.median(mhz) < _WIDEST_OFFSET_MHZ
+    return "offset" if signed or mhz.max() < _LOWEST_CARRIER_MHZ else "carrier"

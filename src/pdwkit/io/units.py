@@ -65,7 +65,9 @@ _WIDEST_OFFSET_MHZ = 2000
 _WIDTHS_US = (0.01, 20_000)
 # The usual gap between pulses, from the densest receiver to a beacon.
 _GAPS_US = (0.05, 2e7)
-_UNIX_TIMES_S = (1e9, 2.5e9)
+# The years 2001 to 2049. A fast counter can pass through them too, but would give long gaps.
+_UNIX_TIMES_US = (1e15, 2.5e15)
+_SLOWEST_DATED_GAP_US = 1e6
 # No receiver spans this many decibels above its reference.
 _MOST_DECIBELS = 200
 # Of several units that fit, the one that comes closest to these is suggested.
@@ -116,7 +118,7 @@ def worth(field: str, unit: str) -> Fraction:
     return _WORTH[field][unit]
 
 
-def units_allowed(field: str, values: FloatArray) -> list[str]:
+def units_allowed(field: str, values: FloatArray, centre_mhz: float | None = None) -> list[str]:
     """Return the units in which these finite values make sense, the likeliest first.
 
     >>> units_allowed("rf", np.array([9.41e9])), units_allowed("pw", np.array([2e-4]))
@@ -134,24 +136,25 @@ def units_allowed(field: str, values: FloatArray) -> list[str]:
         return ["deg"] if max(-low, high) > math.tau else ["rad", "deg"]
     if field == "pw":
         return _fitting(field, float(np.median(np.abs(values[values != 0]))), _WIDTHS_US)
+    widest_mhz = centre_mhz / 2 if centre_mhz else _WIDEST_OFFSET_MHZ
+    offsets = _fitting(field, max(-low, high), (0, widest_mhz))[::-1]
+    if centre_mhz:
+        return _fitting(field, middle, (widest_mhz, centre_mhz + widest_mhz)) or offsets
     carriers = [unit for unit, (least, most) in _CARRIERS.items() if least <= low <= high <= most]
-    offsets = _fitting(field, max(-low, high), (0, _WIDEST_OFFSET_MHZ))
-    return sorted(carriers, key=lambda unit: _oddness(field, middle, unit)) or offsets[::-1]
+    return sorted(carriers, key=lambda unit: _oddness(field, middle, unit)) or offsets
 
 
 def _time_units(times: FloatArray) -> list[str]:
     gaps = np.diff(np.unique(times))
     if not len(gaps):
         return ["us", "s", "ms", "ns"]
-    allowed = _fitting("toa", float(np.median(gaps)), _GAPS_US)
-    # Whole seconds cannot time pulses, so such numbers are a counter that only looks like a date.
-    whole = bool((times % 1 == 0).all())
-    first, last = _UNIX_TIMES_S
+    gap, middle = float(np.median(gaps)), float(np.median(times))
+    allowed = _fitting("toa", gap, _GAPS_US)
     dates = [
         unit
         for unit in allowed
-        if first <= float(np.median(times)) * _TIME[unit] / 1e6 <= last
-        and not (whole and unit == "s")
+        if _UNIX_TIMES_US[0] <= middle * _TIME[unit] <= _UNIX_TIMES_US[1]
+        and gap * _TIME[unit] < _SLOWEST_DATED_GAP_US
     ]
     return dates or allowed
 
