@@ -128,10 +128,11 @@ def test_modes_take_turns():
     }
 
 
-def test_beam_bearing_and_time_on_air():
+@pytest.mark.parametrize("shape", ["gaussian", "sinc"])
+def test_beam_bearing_and_time_on_air(shape):
     frame = alone(
-        scan_period_s=0.2, beam_deg=36, sidelobe_db=-50, aoa_deg=350, aoa_deg_per_s=25,
-        start_s=0.1, stop_s=0.9,
+        scan_period_s=0.2, beam_deg=36, beam_shape=shape, sidelobe_db=-50,
+        aoa_deg=350, aoa_deg_per_s=25, start_s=0.1, stop_s=0.9,
     )  # fmt: skip
     assert frame["toa_us"].min() >= 1e5
     assert frame["toa_us"].max() < 9e5
@@ -151,6 +152,13 @@ def test_losses_false_pulses_and_noise_are_as_stated():
     assert real["rf_mhz"].std() == pytest.approx(2, rel=0.03)
     assert real["aoa_deg"].null_count() / len(real) == pytest.approx(0.1, abs=0.01)
     assert frame["toa_us"].null_count() == 0
+
+
+def test_false_pulses_are_alike_from_start_to_end():
+    false = simulate("dfs", seed=1).filter(pl.col("label") == -1)
+    early, late = false.head(1000), false.tail(400)
+    for column in ("rf_mhz", "pw_us", "pa_db"):
+        assert late[column].std() == pytest.approx(early[column].std(), rel=0.2)
 
 
 def test_a_sweeping_receiver_with_a_coarse_clock():

@@ -16,7 +16,15 @@ from pdwkit.pulses import FEATURES, NO_EMITTER
 from pdwkit.simulate.loading import load_scene
 from pdwkit.simulate.modes import US_PER_S
 from pdwkit.simulate.population import TrueEmitter, arrivals
-from pdwkit.simulate.receiver import TOA, draw_noise, false_pulses, heard, measure, report
+from pdwkit.simulate.receiver import (
+    TOA,
+    draw_noise,
+    false_pulses,
+    false_ranges,
+    heard,
+    measure,
+    report,
+)
 from pdwkit.simulate.scene import Count, Scene, Value, span
 from pdwkit.simulate.transmitter import Transmitter
 
@@ -165,6 +173,7 @@ def _chunks(
         emitters = _first(scene, coming)
     else:
         coming = iter(())
+    ranges = false_ranges(emitters, scene.receiver)
     blank = [] if any(emitter.name for emitter in emitters) else ["name"]
     blank += [] if any(spec.modes for spec in scene.emitters) else ["mode"]
     for start_us, end_us, runs in _windows(scene, emitters, coming):
@@ -174,7 +183,7 @@ def _chunks(
         measured = sent.copy() if scene.false_like_emitters else sent
         measure(rng, measured, scene.receiver, noise)
         kept = heard(measured, scene.receiver) & (rng.random(len(source)) >= scene.lost)
-        false = false_pulses(rng, scene, sent[:, kept], start_us, end_us)
+        false = false_pulses(rng, scene, ranges, sent[:, kept], (start_us, end_us))
         measure(rng, false, scene.receiver, noise)
         false = false[:, heard(false, scene.receiver)]
 

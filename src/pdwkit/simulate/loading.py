@@ -25,7 +25,9 @@ _PATTERN_KEYS = (_PRI_KEYS, _RF_KEYS, ("pw_us", "pw_levels_us"))
 _NEEDS = {
     **dict.fromkeys(("pri_swing", "pri_period_pulses", "pri_level_count"), _PRI_KEYS[:1]),
     **dict.fromkeys(("rf_swing_mhz", "rf_period_pulses", "rf_level_count"), _RF_KEYS[:1]),
-    **dict.fromkeys(("beam_deg", "sidelobe_db", "scanning_share"), ("scan_period_s",)),
+    **dict.fromkeys(
+        ("beam_deg", "beam_shape", "sidelobe_db", "scanning_share"), ("scan_period_s",)
+    ),
     "pri_dwell_pulses": _PRI_KEYS[:1],
     "rf_dwell_pulses": _RF_KEYS,
     "rf_order": _RF_KEYS,

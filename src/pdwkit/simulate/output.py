@@ -1,6 +1,7 @@
 """A simulated capture on its way to a file or a pipe."""
 
 import logging
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -58,5 +59,6 @@ def write_stream(chunks: Iterable[pl.DataFrame], real_time: bool) -> None:
         for part in (part for _, part in ticks) if real_time else [chunk]:
             if real_time:
                 time.sleep(max(start + part["toa_us"][-1] / US_PER_S - time.monotonic(), 0))
-            print(part.write_csv(include_header=header), end="", flush=True)
+            sys.stdout.buffer.write(part.write_csv(include_header=header).encode())
+            sys.stdout.buffer.flush()
             header = False

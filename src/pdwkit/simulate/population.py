@@ -20,6 +20,7 @@ class Beam:
     """A rotating antenna. `phase` is the share of a turn past the receiver at time 0."""
 
     period_us: float
+    shape: str
     width_deg: float
     sidelobe_db: float
     phase: float
@@ -152,4 +153,5 @@ class _Group:
             width_deg=by_ratio(rng, spec.beam_deg),
             sidelobe_db=evenly(rng, spec.sidelobe_db),
             phase=rng.random(),
+            shape=spec.beam_shape or one_of(rng, ("gaussian", "sinc")),
         )

@@ -1,22 +1,28 @@
 """What a receiver makes of the pulses that reach it. Arrays have rows of time and `FEATURES`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
 from pdwkit.arrays import BoolArray, FloatArray
+from pdwkit.emitters import Span
 from pdwkit.pulses import FULL_CIRCLE_DEG
 from pdwkit.simulate.draws import by_ratio
 from pdwkit.simulate.modes import US_PER_S
-from pdwkit.simulate.scene import Receiver, Scene, span
+from pdwkit.simulate.population import TrueEmitter
+from pdwkit.simulate.scene import Receiver, Scene
 
 TOA, RF, PW, PA, AOA = range(5)
 # The digits that a receiver reports for each feature.
 _DECIMALS = {RF: 4, PW: 4, PA: 2, AOA: 2}
 _NARROWEST_US = 1e-3
+# False pulses reach beyond the emitters' values, or beside a lone emitter they would be its twins.
+_FALSE_MARGIN_MHZ = (-2.0, 2.0)
+_FALSE_MARGIN_WIDTHS = (0.7, 1.4)
 # Where false pulses fall when the scene has no emitter to set the ranges.
-_EMPTY_SCENE = ((1000.0, 12_000.0), (0.3, 30.0), (-60.0, -30.0))
+_EMPTY_SCENE = ((1000.0, 12_000.0), (0.3, 30.0), (-75.0, -30.0))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,27 +88,35 @@ def report(rng: Generator, values: FloatArray, receiver: Receiver) -> None:
     values[AOA, values[AOA] == FULL_CIRCLE_DEG] = 0
 
 
+def false_ranges(emitters: Sequence[TrueEmitter], receiver: Receiver) -> FloatArray:
+    """Return the lowest and highest frequency, width and level of false pulses."""
+    modes = [mode for emitter in emitters for mode in emitter.modes]
+    if not modes:
+        return np.array(_EMPTY_SCENE)
+    ends = [
+        [end for p in patterns for end in p.levels or (p.mean - p.swing / 2, p.mean + p.swing / 2)]
+        for patterns in ([mode.rf for mode in modes], [mode.pw for mode in modes])
+    ]
+    ends.append([receiver.sensitivity_db, max(emitter.pa_db for emitter in emitters)])
+    ranges = np.array([(min(values), max(values)) for values in ends], np.float64)
+    ranges[0] += _FALSE_MARGIN_MHZ
+    ranges[1] *= _FALSE_MARGIN_WIDTHS
+    return ranges
+
+
 def false_pulses(
-    rng: Generator, scene: Scene, real: FloatArray, start_us: float, end_us: float
+    rng: Generator, scene: Scene, ranges: FloatArray, real: FloatArray, span_us: Span
 ) -> FloatArray:
     """Draw the false pulses of a stretch of time in which `real` were received."""
-    count = rng.poisson(
-        scene.false * real.shape[1] + scene.false_per_s * (end_us - start_us) / US_PER_S
-    )
+    seconds = (span_us[1] - span_us[0]) / US_PER_S
+    count = rng.poisson(scene.false * real.shape[1] + scene.false_per_s * seconds)
     if scene.false_like_emitters and real.shape[1]:
         values = real[:, rng.integers(real.shape[1], size=count)]
     else:
-        ranges = np.array(
-            [(span(s.rf_mhz), span(s.pw_us), span(s.pa_db)) for s in scene.emitters]
-            or [_EMPTY_SCENE]
-        )
-        low, high = ranges[:, :, 0].min(axis=0), ranges[:, :, 1].max(axis=0)
-        if real.shape[1]:
-            low, high = real[RF:AOA].min(axis=1), real[RF:AOA].max(axis=1)
-        values = rng.random((5, count))
-        values[RF] = low[0] + (high[0] - low[0]) * values[RF]
-        values[PW] = low[1] * (high[1] / low[1]) ** values[PW]
-        values[PA] = scene.receiver.sensitivity_db * (1 - values[PA]) + high[2] * values[PA]
-        values[AOA] *= FULL_CIRCLE_DEG
-    values[TOA] = rng.uniform(start_us, end_us, count)
+        values = np.empty((5, count))
+        values[RF] = rng.uniform(*ranges[0], count)
+        values[PW] = np.exp(rng.uniform(*np.log(ranges[1]), count))
+        values[PA] = rng.uniform(*ranges[2], count)
+        values[AOA] = rng.uniform(0, FULL_CIRCLE_DEG, count)
+    values[TOA] = rng.uniform(*span_us, count)
     return values

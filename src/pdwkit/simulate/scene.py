@@ -126,6 +126,7 @@ class EmitterSpec(ModeSpec):
     scan_period_s: Value | None = _number(None, _SHORTEST_S)
     scanning_share: float = _number(1.0, 0, 1)
     beam_deg: Value = _number((20.0, 110.0), 0.01, 360)
+    beam_shape: Literal["gaussian", "sinc"] | None = None
     sidelobe_db: Value = _number((-45.0, -20.0), high=0)
 
     start_s: Value = _number(0.0)

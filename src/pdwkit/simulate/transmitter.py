@@ -9,8 +9,9 @@ from pdwkit.pulses import FULL_CIRCLE_DEG
 from pdwkit.simulate.modes import US_PER_S
 from pdwkit.simulate.population import Beam, TrueEmitter
 
-# A Gaussian beam is 3 dB down at half its width.
-_BEAM_FALL_DB = 12.0
+# With these, a beam of either shape is 3 dB down at half its width.
+_GAUSSIAN_FALL_DB = 12.0
+_SINC_NULLS_A_WIDTH = 0.886
 
 
 class Transmitter:
@@ -63,4 +64,7 @@ def _gain_db(beam: Beam | None, toa_us: FloatArray) -> FloatArray:
         return np.zeros(len(toa_us))
     turns = toa_us / beam.period_us + beam.phase
     widths_off = (turns - np.rint(turns)) * (FULL_CIRCLE_DEG / beam.width_deg)
-    return np.maximum(-_BEAM_FALL_DB * widths_off**2, beam.sidelobe_db)
+    if beam.shape == "gaussian":
+        return np.maximum(-_GAUSSIAN_FALL_DB * widths_off**2, beam.sidelobe_db)
+    field = np.abs(np.sinc(_SINC_NULLS_A_WIDTH * widths_off))
+    return np.asarray(20 * np.log10(np.maximum(field, 10 ** (beam.sidelobe_db / 20))))
