@@ -58,6 +58,12 @@ def test_a_folder_of_results_pools_its_windows(tmp_path, capsys):
     assert (tmp_path / "0" / "report.html").read_text() == "before"
 
 
+def test_an_empty_capture_has_no_figures(tmp_path, capsys):
+    (tmp_path / "empty.csv").write_text("label,emitter\n")
+    (row,) = run_json(capsys, tmp_path / "empty.csv", "--truth", "label")
+    assert (row["pulses"], row["ari"], row["v_measure"]) == (0, None, None)
+
+
 def test_the_report_gains_the_truth(tmp_path, capsys):
     write_folder(tmp_path, 500, 0)
     run_json(capsys, tmp_path, "--truth", "label")

@@ -2,11 +2,13 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import pdwkit
 from pdwkit.emitters import Emitter
 from pdwkit.identities import Candidate, Identity
 from pdwkit.pulses import FEATURES, Pulses
@@ -17,6 +19,7 @@ from pdwkit.simulate import draw_emitters, simulate
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the report's browser tests need chromium")
 
+HARBOUR = Path(__file__).parents[2] / "examples" / "harbour.toml"
 HOSTILE = "</script><b>x"
 DIMMED, INK = "dde1e7", "1b2430"
 
@@ -118,7 +121,7 @@ def test_names_are_shown_as_typed(show):
     html = scene_page()
     assert "someone" not in html
     page = show(html)
-    expect(page.locator("h1")).to_have_text("<!--<script>.csv")
+    expect(page.locator("h1")).to_have_text("Emitters in <!--<script>.csv")
     expect(page.locator(".notes li")).to_have_text(HOSTILE)
     page.fill("#search", HOSTILE)
     page.locator("#emitters tbody tr:visible").click()
@@ -177,6 +180,18 @@ def test_a_phone_needs_no_sideways_scrolling_and_print_has_every_row(show):
     assert page.eval_on_selector_all(
         ".scroller", "s => s.every(e => e.scrollHeight <= e.clientHeight)"
     )
+
+
+def test_an_analysis_shows_each_mode_with_its_fitted_pattern(show, tmp_path):
+    pdwkit.analyze(simulate(HARBOUR, pulses=40_000), group_by="name").save(tmp_path / "out")
+    page = show((tmp_path / "out" / "report.html").read_text(encoding="utf-8"))
+    page.locator("#emitters tr", has_text="Ferry").click()
+    sentences = []
+    for mode in (0, 1):
+        page.select_option("#detail select", index=mode)
+        sentences.append(page.inner_text(".sentence").split(",")[0])
+        expect(page.locator("#detail figcaption").first).to_contain_text("line: fitted pattern")
+    assert sorted(sentences) == ["Stable interval 1.25 ms", "Stable interval 480 µs"]
 
 
 def test_a_capture_of_times_alone_plots_intervals(show):

@@ -59,7 +59,7 @@ def render_page(
         "page.html",
         reading,
         emitters,
-        name=reading.name or "Pulses",
+        name=reading.name or "a capture",
         tiles=facts.tiles(emitters, reading),
         how_read=facts.how_read(reading),
         notes=reading.notes,
@@ -76,6 +76,7 @@ def render_page(
 
 def _emitter(emitter: Emitter, slot: int, drawn: Sample) -> dict[str, object]:
     identity, scan = emitter.identity, drawn.scans.get(slot)
+    thinned = np.ptp(drawn.slots.searchsorted([slot, slot + 1])) < emitter.pulses
     known = words.naming(identity) if identity and identity.status == "known" else None
     group = emitter.group if isinstance(emitter.group, str | None) else f"group {emitter.group}"
     return {
@@ -85,7 +86,7 @@ def _emitter(emitter: Emitter, slot: int, drawn: Sample) -> dict[str, object]:
         "rf": emitter.rf_mhz,
         "sentence": words.sentence(emitter),
         "identity": identity,
-        "onAir": _base64(np.packbits(drawn.on_air[:, slot])),
+        "onAir": _base64(np.packbits(drawn.on_air[:, slot])) if thinned else None,
         "scanPeriod": emitter.scan_period_us,
         "scan": scan and {"t": _packed(scan.toa_us), "pa": _packed(scan.features[:, PA])},
         "modes": list(map(_mode, modes_of(emitter), drawn.runs[slot])),

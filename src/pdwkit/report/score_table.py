@@ -45,8 +45,13 @@ def print_json(scored: Sequence[Scored]) -> None:
 
 
 def _row(each: Scored) -> Row:
-    figures = {key: getattr(each.score, key) for key in ("pulses", *_FIGURES)}
-    return {"path": str(each.path), "labels": each.labels, **figures}
+    row: Row = {"path": str(each.path), "labels": each.labels, "pulses": each.score.pulses}
+    return row | {key: _figure(each.score, key) for key in _FIGURES}
+
+
+def _figure(score: Score, key: str) -> float | None:
+    """An empty capture agrees with anything, which is no figure to show or to average."""
+    return getattr(score, key) if score.pulses else None
 
 
 def _overall(scored: Sequence[Scored]) -> list[Row]:
@@ -60,8 +65,7 @@ def _overall(scored: Sequence[Scored]) -> list[Row]:
             row: Row = {"path": f"all {len(scores):,}", "labels": labels}
             row["pulses"] = sum(score.pulses for score in scores)
             for key in _FIGURES:
-                # An empty capture agrees with anything, which would flatter the mean.
-                known = [v for s in scores if s.pulses and (v := getattr(s, key)) is not None]
+                known = [v for s in scores if (v := _figure(s, key)) is not None]
                 row[key] = fmean(known) if known else None
             rows.append(row | {"turing": turing_score(np.concatenate([s.windows for s in scores]))})
     return rows

@@ -19,7 +19,7 @@ _FREQUENCY_UNITS = (("MHz", 1.0), ("kHz", 1e-3), ("Hz", 1e-6))
 # A smaller loss would read as "0 % lost".
 _NOTABLE_LOSS = 0.005
 # A pattern that is less certain than this is not stated as a fact.
-_SURE = 0.9
+_SURE = 0.8
 _CLOCK_FROM_US = 6e8
 
 

@@ -64,10 +64,6 @@ class Axis {
     return this.log ? 10 ** position : position;
   }
 
-  get zoomed() {
-    return this.low !== this.home[0] || this.high !== this.home[1];
-  }
-
   set(low, high) {
     if (!(high - low > FINEST_ZOOM * Math.max(Math.abs(low), Math.abs(high), 1))) return;
     [this.low, this.high] = [low, high];
@@ -102,7 +98,7 @@ class Axis {
     if (this.log && high / low > 10) return this.logTicks(count);
     const largest = Math.max(Math.abs(low), Math.abs(high));
     const clock = this.isTime && largest >= CLOCK_FROM;
-    const [unit, size] = clock ? ["h:mm:ss", 1e6] : unitFor(this.quantity, this.quantity === "time" ? largest / 2 : largest);
+    const [unit, size] = clock ? ["h:mm:ss elapsed", 1e6] : unitFor(this.quantity, this.quantity === "time" ? largest / 2 : largest);
     const rough = Math.max((high - low) / size / count, this.quantity === "count" ? 1 : 0);
     const decade = 10 ** Math.floor(Math.log10(rough));
     const natural = clock ? CLOCK_STEPS : this.quantity === "bearing" ? [15, 30, 45, 90, 180] : [];

@@ -41,9 +41,12 @@ function choose(wanted) {
   if (shown) showDetail(byId("detail"), shown);
 }
 
+// The emitter that holds most of the chosen pulses, allowing for how far each was thinned.
 function holderOfMost() {
   const held = emitters.map(() => 0);
-  for (let i = 0; i < assigned; i++) if (isChosen(i)) held[slots[i]] += emitters[slots[i]].pulses / (data.starts[slots[i] + 1] - data.starts[slots[i]]);
+  for (const { slot, from, to, pulses } of emitters) {
+    for (let i = from; i < to; i++) if (isChosen(i)) held[slot] += pulses / (to - from);
+  }
   return emitters.reduce((best, emitter) => (held[emitter.slot] > (held[best?.slot] ?? 0) ? emitter : best), null);
 }
 
@@ -52,7 +55,7 @@ function recolour() {
   const alone = choice === "unassigned" || !emitters.length;
   const byTruth = byId("by-truth")?.checked;
   const palette = PALETTE.map(pixel);
-  const grey = pixel(choice === "all" && !alone || byTruth ? UNASSIGNED_COLOUR : INK);
+  const grey = pixel((choice === "all" && !alone) || byTruth ? UNASSIGNED_COLOUR : INK);
   const [behind, front] = [[], []];
   for (const slot of [NONE, ...[...emitters].sort((a, b) => b.pulses - a.pulses).map((emitter) => emitter.slot)]) {
     const own = slot === NONE ? grey : pixel(emitters[slot].colour);
@@ -170,7 +173,7 @@ function addScatter(title, xKey, yKey, height, half = false) {
 // Call `mark(from, to)` for each stretch in which an emitter was heard. The pulses of a large
 // emitter are not all here, so it has a bit for each short time instead.
 function eachSpell(emitter, mark) {
-  if (emitter.to - emitter.from >= emitter.pulses) {
+  if (!emitter.onAir) {
     for (let i = emitter.from; i < emitter.to; i++) mark(values.t[i], values.t[i]);
     return;
   }
@@ -201,7 +204,7 @@ function drawLane(plot, emitter, top, height) {
 // Lane n, counted from the top, is at position -n; the last is for unassigned pulses.
 function addTimeline() {
   const lanes = [...emitters];
-  if (assigned < count) lanes.push({ id: "none", slot: NONE, from: assigned, to: count, pulses: 0, colour: UNASSIGNED_COLOUR });
+  if (assigned < count) lanes.push({ id: "none", slot: NONE, from: assigned, to: count, colour: UNASSIGNED_COLOUR });
   const height = Math.min(lanes.length * Math.min(Math.max(130 / lanes.length, 7), 22), 330);
   const y = new Axis("Emitter", "count", [0.5 - lanes.length, 0.5], { pad: 0 });
   y.ticks = () => {
@@ -221,7 +224,7 @@ function addTimeline() {
       for (let n = order.length - 1; n >= 0 && colours[order[n]] !== DIMMED; n--) lit[slots[order[n]]] = 1;
       for (const pass of [0, 1]) {
         for (const lane of lanes.filter(({ slot }) => lit[slot] === pass)) {
-          plot.context.fillStyle = pass ? lane.colour : "#dde1e7";
+          plot.context.fillStyle = pass ? lane.colour : "#cfd4dc";
           drawLane(plot, lane, plot.top(-lane.slot) - thickness / 2, thickness);
         }
       }
@@ -253,12 +256,12 @@ function fitToChoice() {
 }
 
 function connectControls() {
-  byId("choice").append(
-    new Option("All pulses", "all"),
-    new Option(`Unassigned: ${data.unassigned.toLocaleString("en")} pulses`, "unassigned"),
-  );
-  for (const e of emitters) byId("choice").append(new Option(`${titleOf(e)} – ${e.sentence}`, `emitter:${e.slot}`));
-  data.trueNames.forEach((name, n) => byId("choice").append(new Option(`True emitter ${name}`, `true:${n + 1}`)));
+  const options = new DocumentFragment();
+  options.append(new Option("All pulses", "all"));
+  options.append(new Option(`Unassigned: ${data.unassigned.toLocaleString("en")} pulses`, "unassigned"));
+  for (const e of emitters) options.append(new Option(`${titleOf(e)} – ${e.sentence}`, `emitter:${e.slot}`));
+  data.trueNames.forEach((name, n) => options.append(new Option(`True emitter ${name}`, `true:${n + 1}`)));
+  byId("choice").append(options);
   const toggle = (wanted) => choose(wanted === choice ? "all" : wanted);
   const actions = {
     unassigned: () => toggle("unassigned"),
