@@ -59,10 +59,24 @@ class Envelope:
 
 @dataclass
 class Track:
-    """An emitter's pulses: those `waiting` in full, and the earlier ones in summary."""
+    """An emitter's pulses: the newest in full, in `buffer`, and the earlier ones in summary."""
 
-    waiting: list[FloatArray] = field(default_factory=list)
+    buffer: FloatArray = field(default_factory=no_pulses)
     waiting_pulses: int = 0
     profiles: list[Profile] = field(default_factory=list)
     visits: list[Visit] = field(default_factory=list)
     envelope: Envelope | None = None
+
+    @property
+    def waiting(self) -> FloatArray:
+        """The pulses that are not yet in the summary, in the order of their coming."""
+        return self.buffer[: self.waiting_pulses]
+
+    def make_room(self, pulses: int) -> FloatArray:
+        """Return the rows for this many more waiting pulses, to be filled in."""
+        start, self.waiting_pulses = self.waiting_pulses, self.waiting_pulses + pulses
+        if self.waiting_pulses > len(self.buffer):
+            larger = np.zeros((1 << (self.waiting_pulses - 1).bit_length(), self.buffer.shape[1]))
+            larger[:start] = self.buffer[:start]
+            self.buffer = larger
+        return self.buffer[start : self.waiting_pulses]

@@ -11,8 +11,9 @@ from pdwkit.arrays import FloatArray
 from pdwkit.emitters import PriPattern, RfPattern
 from pdwkit.errors import PdwkitError
 from pdwkit.pulses import Pulses
-from pdwkit.recognize.evidence import EVIDENCE_VERSION, Fits, Study, study
+from pdwkit.recognize.evidence import EVIDENCE_VERSION, evidence_of
 from pdwkit.recognize.models import Verdict
+from pdwkit.recognize.study import Study, study
 
 KIND = "evidence"
 RF_PATTERNS: tuple[RfPattern, ...] = get_args(RfPattern)
@@ -65,20 +66,18 @@ class EvidenceModel:
         return [self.judge(study(train)) for train in trains]
 
     def judge(self, studied: Study) -> Verdict:
-        """Return the verdict on a train whose shapes are already fitted."""
-        return Verdict(
-            *_choose(self.rf, studied.rf, RF_PATTERNS),
-            *_choose(self.pri, studied.pri, PRI_PATTERNS),
-        )
+        """Return the verdict on a train that is already taken apart."""
+        rf, pri = evidence_of(studied)
+        return Verdict(*_choose(self.rf, rf, RF_PATTERNS), *_choose(self.pri, pri, PRI_PATTERNS))
 
 
 def _choose(
-    network: Network, fits: Fits | None, names: tuple[Name, ...]
+    network: Network, evidence: FloatArray | None, names: tuple[Name, ...]
 ) -> tuple[Name, float | None]:
     """The last name is `unknown`, whose probability is that of a shape outside the vocabulary."""
-    if fits is None:
+    if evidence is None:
         return names[-1], None
-    scores = logits(network, fits.evidence)
+    scores = logits(network, evidence)
     odds = np.exp(scores - scores.max())
     odds /= odds.sum()
     best = int(np.argmax(odds)) if odds.max() >= MIN_CONFIDENCE else -1

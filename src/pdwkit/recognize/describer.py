@@ -9,9 +9,10 @@ from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.emitters import Emitter
 from pdwkit.jit import kernel
 from pdwkit.pulses import Pulses
+from pdwkit.recognize.merging import merged
 from pdwkit.recognize.models import PatternModel, default_model
 from pdwkit.recognize.modes import modes_of
-from pdwkit.recognize.segments import advance, finished, merged
+from pdwkit.recognize.segments import advance, finished
 from pdwkit.tracks import Track
 
 # An emitter's pulses wait until there are this many: late ones find their place, and the fixed
@@ -35,34 +36,36 @@ class Describer:
         """Take a block of pulses and the emitter of each; -1 is none."""
         if not len(labels):
             return
-        if labels.max() < 4 * len(labels):
-            ids, places = np.arange(-1, labels.max() + 1), np.add(labels, 1, dtype=np.int64)
+        top = int(labels.max())
+        if top < 4 * len(labels):
+            ids, places = np.arange(-1, top + 1), np.add(labels, 1, dtype=np.int64)
         else:  # a few large ids, as late in a stream
             ids, places = np.unique(labels, return_inverse=True)
-        sizes = np.bincount(places)
-        stops = np.cumsum(sizes)
-        table = np.empty((len(pulses), 1 + pulses.features.shape[1]))
-        _deal(pulses.toa_us, pulses.features, places, stops - sizes, table)
-        present = (sizes > 0) & (ids >= 0)
-        parts = zip(*(column[present].tolist() for column in (ids, sizes, stops)), strict=True)
-        for emitter, size, stop in parts:
+        stops, order = np.zeros(len(ids), np.int64), np.empty(len(labels), np.int64)
+        _sort_by_place(places, stops, order)
+        starts = np.append(0, stops[:-1])
+        present = (stops > starts) & (ids >= 0)
+        parts = zip(*(column[present].tolist() for column in (ids, starts, stops)), strict=True)
+        for emitter, start, stop in parts:
             if (track := self.tracks.get(emitter)) is None:
                 track = self.tracks[emitter] = Track()
-            track.waiting_pulses += size
-            part = table[stop - size : stop]
-            if track.waiting_pulses < WAITING_PULSES:
-                track.waiting.append(part.copy())  # a view would keep the whole block alive
-            else:
-                track.waiting.append(part)
-                advance(track)
+            # Steps fall at fixed counts, so the size of the blocks changes nothing.
+            while start < stop:
+                if track.waiting_pulses >= WAITING_PULSES:
+                    advance(track)
+                room = track.make_room(min(stop - start, WAITING_PULSES - track.waiting_pulses))
+                _gather(pulses.toa_us, pulses.features, order, start, room)
+                start += len(room)
 
     def merge(self, source: int, target: int) -> None:
         """Give all of one emitter's pulses to another."""
         if source != target and source in self.tracks:
             track = self.tracks.pop(source)
-            self.tracks[target] = (
-                merged(track, self.tracks[target]) if target in self.tracks else track
-            )
+            if target in self.tracks:
+                track = merged(self.tracks[target], track)
+            self.tracks[target] = track
+            if track.waiting_pulses > WAITING_PULSES:
+                advance(track)
 
     def forget(self, emitter: int) -> None:
         """Drop an emitter."""
@@ -90,13 +93,25 @@ def _describe(emitter: int, track: Track, model: PatternModel) -> Emitter:
 
 
 @kernel
-def _deal(
-    toa_us: FloatArray, features: FloatArray, places: IntArray, cursors: IntArray, table: FloatArray
+def _sort_by_place(places: IntArray, stops: IntArray, order: IntArray) -> None:
+    """A stable counting sort. `stops` comes as zeros, and is left with where each place ends."""
+    for i in range(len(places)):
+        stops[np.uint64(places[i])] += 1
+    total = 0
+    for place in range(len(stops)):
+        stops[place], total = total, total + stops[place]
+    for i in range(len(places)):
+        place = np.uint64(places[i])
+        order[np.uint64(stops[place])] = i
+        stops[place] += 1
+
+
+@kernel
+def _gather(
+    toa_us: FloatArray, features: FloatArray, order: IntArray, start: int, table: FloatArray
 ) -> None:
-    """Copy pulses into the table, those of each place together and in their order."""
-    for i in range(len(toa_us)):
-        row = cursors[places[i]]
-        cursors[places[i]] = row + 1
+    for row in range(len(table)):
+        i = np.uint64(order[np.uint64(start + row)])
         table[row, 0] = toa_us[i]
         for column in range(4):
             table[row, 1 + column] = features[i, column]

@@ -1,82 +1,47 @@
-"""Every shape fitted to a train, and the numbers that the classifier judges the fits by."""
+"""The numbers by which the classifier judges the shapes fitted to a train."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from pdwkit.arrays import FloatArray
-from pdwkit.pulses import RF, Pulses
-from pdwkit.recognize.levels import Levels, find_levels
-from pdwkit.recognize.repeats import Repeats, find_repeats
-from pdwkit.recognize.series import Series, interval_series, value_series
-from pdwkit.recognize.waves import WAVES, Wave, fit_wave
+from pdwkit.recognize.levels import Levels
+from pdwkit.recognize.repeats import Repeats
+from pdwkit.recognize.series import Series
+from pdwkit.recognize.study import Fits, Study
+from pdwkit.recognize.waves import WAVES, Wave
 from pdwkit.timing.alignment import Alignment
-from pdwkit.timing.clock import align, floor_us, time_step_us
-from pdwkit.timing.robust import median, robust_sd, step_of
+from pdwkit.timing.robust import median, robust_sd
 
 # Changes whenever the numbers below do, so that a model trained on others is refused.
 EVIDENCE_VERSION = 1
-# Enough to name most patterns, and to hold more than a period of the slowest wave.
-FIRST_LOOK_PULSES = 320
-# Fewer values than this show no shape.
-MIN_VALUES = 4
 # The fundamental holds 61 % of a sawtooth's variance and more of the others'; below this share
 # there is no wave to fit.
 _LEAST_STRENGTH = 0.15
-_FINEST_RF_MHZ = 1e-5
-# A frequency grid coarser than this is a channel plan, not the receiver's resolution.
-_COARSEST_RF_STEP_MHZ = 5.0
+# Beyond this, the ratio to the floor says how many decimals a file has, and nothing of a pattern.
+_FAR_ABOVE_FLOOR = 5.0
 _SHARES = np.array([0.0, 0.03, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.97, 1.0])
 
 
-@dataclass(frozen=True)
-class Fits:
-    """The shapes fitted to one series, all in its scaled unit."""
+def evidence_of(studied: Study) -> tuple[FloatArray | None, FloatArray | None]:
+    """Return the evidence on frequency and on PRI, where there is any.
 
-    series: Series
-    levels: Levels
-    repeats: Repeats
-    waves: dict[str, Wave]
-    evidence: FloatArray
-
-
-@dataclass(frozen=True)
-class Study:
-    """All that was worked out about a train. A part is None if it has too few values."""
-
-    pulses: Pulses
-    alignment: Alignment | None
-    pri: Fits | None
-    rf: Fits | None
-
-
-def study(train: Pulses) -> Study:
-    """Find the lost and false pulses of a train in time order, and fit each shape to the rest."""
-    rising = train.toa_us[1:] > train.toa_us[:-1]
-    if not rising.all():
-        train = train[np.append(True, rising)]
-    if len(train) < 3:
-        return Study(train, None, None, None)
-    step_us = time_step_us(train.toa_us)
-    least_us = floor_us(train.toa_us, step_us)
-    alignment = align(train.toa_us, least_us)
-    timing = _timing_evidence(alignment)
-
-    pri, intervals = None, interval_series(alignment, least_us)
-    if len(intervals) >= MIN_VALUES:
-        extremes = math.log(intervals.values.max() / intervals.values.min())
-        scale = [math.log(intervals.sd / intervals.mean) / 3, step_us / intervals.sd / 2]
-        pri = _fit_all(intervals, [*timing, *scale, min(extremes, 3.0), extremes > 0.6])
-
-    rf, rf_mhz = None, train.features[:, RF]
-    if np.count_nonzero(known := np.isfinite(rf_mhz[alignment.kept])) >= MIN_VALUES:
-        step_mhz = step_of(rf_mhz[alignment.kept[known]], _FINEST_RF_MHZ)
-        step_mhz *= step_mhz <= _COARSEST_RF_STEP_MHZ
-        frequencies = value_series(alignment, rf_mhz, max(_FINEST_RF_MHZ, 0.29 * step_mhz))
-        scale = [math.log(max(frequencies.sd, 1e-3)) / 4, step_mhz / frequencies.sd / 2]
-        rf = _fit_all(frequencies, [*timing, *scale])
-    return Study(train, alignment, pri, rf)
+    Each number is scaled to lie around -2 to 2. None depends on the unit of time. One is the
+    spread in MHz, as only its size can tell agility from noise in a few pulses.
+    """
+    if studied.alignment is None:
+        return None, None
+    timing = _timing_evidence(studied.alignment)
+    rf = pri = None
+    if fits := studied.rf:
+        scale = [math.log(fits.series.sd) / 4, fits.step / fits.series.sd / 2]
+        rf = _fit_evidence(fits, [*timing, *scale])
+    if fits := studied.pri:
+        series = fits.series
+        extremes = math.log(series.values.max() / series.values.min())
+        scale = [math.log(series.sd / series.mean) / 3, fits.step / series.sd / 2]
+        pri = _fit_evidence(fits, [*timing, *scale, min(extremes, 3.0), extremes > 0.6])
+    return rf, pri
 
 
 def _timing_evidence(alignment: Alignment) -> list[float]:
@@ -102,20 +67,18 @@ def _timing_evidence(alignment: Alignment) -> list[float]:
     ]
 
 
-def _fit_all(series: Series, context: list[float]) -> Fits:
-    levels = find_levels(series.scaled, series.floor / series.sd)
-    repeats = find_repeats(series)
+def _fit_evidence(fits: Fits, context: list[float]) -> FloatArray:
+    series, levels, repeats = fits.series, fits.levels, fits.repeats
     shapes = WAVES if repeats.strength >= _LEAST_STRENGTH else ()
-    waves = {shape: fit_wave(series, shape, repeats.period_pulses) for shape in shapes}
-    evidence = [
+    evidence = np.array([
         *context,
         *_spread_evidence(series),
         *_step_evidence(series),
         *_level_evidence(series, levels),
         *_repeat_evidence(series, repeats, levels),
-        *_wave_evidence(series, waves, repeats, levels),
-    ]
-    return Fits(series, levels, repeats, waves, np.clip(np.nan_to_num(evidence), -6, 6))
+        *_wave_evidence(series, {shape: fits.wave(shape) for shape in shapes}, repeats, levels),
+    ])  # fmt: skip
+    return np.where(np.isnan(evidence), 0.0, evidence).clip(-6, 6)
 
 
 def _quantiles(ordered: FloatArray) -> FloatArray:
@@ -129,7 +92,7 @@ def _spread_evidence(series: Series) -> list[float]:
     flatness = math.log(4.13 / max(bulk[-1] - bulk[0], 0.1))
     return [
         math.log(len(series)) / 2 - 2,
-        math.log(series.sd / series.floor) / 4,
+        math.log(min(series.sd / series.floor, _FAR_ABOVE_FLOOR)),
         10 * (1 - len(bulk) / len(series)),
         *_quantiles(bulk) / 2,
         2 * math.log(0.1 + float(squares @ squares) / len(bulk) / 2.4),
@@ -232,7 +195,7 @@ def _wave_evidence(
         math.log(best.amplitude),
         math.log(best.noise / levels.noise),
         math.log(best.noise / repeats.misfit[repeats.cycle_pulses]),
-        math.log(best.noise * series.sd / series.floor) / 4,
+        math.log(min(best.noise * series.sd / series.floor, _FAR_ABOVE_FLOOR)),
         10 * np.count_nonzero(np.abs(errors) == 4) / len(errors),
         math.log1p(harmonics / energy) / 2,
         2 * alike,

@@ -9,17 +9,23 @@ from pdwkit.arrays import FloatArray
 from pdwkit.emitters import Description
 from pdwkit.pulses import PW, RF, Pulses
 from pdwkit.recognize.classifier import EvidenceModel
-from pdwkit.recognize.evidence import FIRST_LOOK_PULSES, Fits, Study, study
 from pdwkit.recognize.levels import find_levels
-from pdwkit.recognize.models import PatternModel, Verdict
+from pdwkit.recognize.models import PatternModel
+from pdwkit.recognize.series import Series
 from pdwkit.recognize.shapes import measure_shape
+from pdwkit.recognize.study import FIRST_LOOK_PULSES, Study, study
 from pdwkit.timing.chain import align_chain
 from pdwkit.timing.robust import median, quantile, robust_sd, step_of
 
 # Below this confidence, more pulses are looked at if there are any.
-_SURE = 0.97
-# Until each level has come up about this often, one may still be missing.
-_VISITS_A_LEVEL = 5
+_SURE = 0.95
+_LOOK_GROWTH = 3
+# A run that is no longer than this many looks is taken whole.
+_WORTH_CUTTING = 1.6
+# The standard error wanted of a jittered mean, as a share of it.
+_MEAN_ERROR = 0.003
+_LEAST_CHANNEL_SHARE = 0.04
+_WIDTH_PULSES = 640
 # Without a pattern, a mean interval means something only if little had to be explained away.
 _FEW_FLAWS = 0.1
 # Widths differ if they are this far apart, both as a ratio and against their noise.
@@ -29,52 +35,65 @@ _LEAST_WIDTH_SHARE = 0.03
 
 def describe_run(run: Pulses, whole: bool, model: PatternModel) -> Description:
     """Describe one or more pulses in time order. `whole` says that they are all there are."""
-    excerpt = len(run) > 1.6 * FIRST_LOOK_PULSES
-    studied = study(run[-FIRST_LOOK_PULSES:] if excerpt else run)
-    verdict = _judge(studied, model)
-    if excerpt and _wants_more(studied, verdict):
-        excerpt, studied = False, study(run)
-        verdict = _judge(studied, model)
+    look = FIRST_LOOK_PULSES
+    while True:
+        excerpt = len(run) > _WORTH_CUTTING * look
+        studied = study(run[-look:] if excerpt else run)
+        described = _describe(studied, whole and not excerpt, model)
+        if not excerpt or _complete(described, studied, look):
+            break
+        look *= _LOOK_GROWTH
+    if excerpt and described.pri_pattern == "jitter" and studied.pri:
+        described = replace(described, pri_us=_jitter_mean_us(run, studied.pri.series))
+    if excerpt and described.rf_levels_mhz and studied.rf:
+        described = _with_all_channels(described, run.features[:, RF], studied.rf.series.floor)
+    return _with_widths(described, run[-_WIDTH_PULSES:].features[:, PW])
+
+
+def _describe(studied: Study, whole: bool, model: PatternModel) -> Description:
+    pulses = studied.pulses
+    verdict = (
+        model.judge(studied) if isinstance(model, EvidenceModel) else model.classify([pulses])[0]
+    )
     named = Description(
-        pulses=len(run),
-        first_toa_us=float(run.toa_us[0]),
-        last_toa_us=float(run.toa_us[-1]),
-        rf_pattern=verdict.rf_pattern,
-        rf_confidence=verdict.rf_confidence,
-        pri_pattern=verdict.pri_pattern,
-        pri_confidence=verdict.pri_confidence,
+        pulses=len(pulses),
+        first_toa_us=float(pulses.toa_us[0]),
+        last_toa_us=float(pulses.toa_us[-1]),
+        **vars(verdict),
     )
-    described = _with_intervals(named, studied, whole and not excerpt)
-    if excerpt and verdict.pri_pattern == "jitter" and studied.pri:
-        # The mean of random intervals is worth all the pulses that there are.
-        mean_us = align_chain(np.unique(run.toa_us), studied.pri.series.floor).mean_us
-        described = replace(described, pri_us=mean_us)
-    return _with_widths(_with_frequencies(described, studied), studied.pulses.features[:, PW])
+    return _with_frequencies(_with_intervals(named, studied, whole), studied)
 
 
-def _judge(studied: Study, model: PatternModel) -> Verdict:
-    if isinstance(model, EvidenceModel):
-        return model.judge(studied)
-    return model.classify([studied.pulses])[0]
+def _complete(described: Description, studied: Study, look: int) -> bool:
+    """Say whether more pulses would add little."""
+    # Two rounds of a dwell's cycle show that no level is missing.
+    rounds = look / (described.pri_period_pulses or math.inf)
+    if described.pri_pattern == "dwell_switch" and rounds < 2:
+        return False
+    named = [(described.pri_pattern, described.pri_confidence)]
+    named += [(described.rf_pattern, described.rf_confidence)] if studied.rf else []
+    sure = all(name != "unknown" and (confidence or 0) >= _SURE for name, confidence in named)
+    return sure or look > FIRST_LOOK_PULSES
 
 
-def _wants_more(studied: Study, verdict: Verdict) -> bool:
-    return studied.pri is None or any(
-        fits is not None and _unfinished(fits, pattern, confidence)
-        for fits, pattern, confidence in (
-            (studied.rf, verdict.rf_pattern, verdict.rf_confidence),
-            (studied.pri, verdict.pri_pattern, verdict.pri_confidence),
-        )
+def _jitter_mean_us(run: Pulses, intervals: Series) -> float:
+    """Return the mean of as many random intervals as it takes to know it well."""
+    needed = max(int((intervals.sd / intervals.mean / _MEAN_ERROR) ** 2), FIRST_LOOK_PULSES)
+    return align_chain(np.unique(run.toa_us[-needed:]), intervals.floor).mean_us
+
+
+def _with_all_channels(known: Description, rf_mhz: FloatArray, floor_mhz: float) -> Description:
+    """Look for hop channels in the whole run, as a part may have missed some."""
+    found = find_levels(rf_mhz[np.isfinite(rf_mhz)], floor_mhz)
+    channels = found.centres[found.sizes >= _LEAST_CHANNEL_SHARE * found.sizes.max()].tolist()
+    if len(channels) < len(known.rf_levels_mhz or ()):
+        return known
+    return replace(
+        known,
+        rf_mhz=sum(channels) / len(channels),
+        rf_levels_mhz=tuple(channels),
+        rf_range_mhz=(channels[0], channels[-1]),
     )
-
-
-def _unfinished(fits: Fits, pattern: str, confidence: float | None) -> bool:
-    if pattern in ("hopping", "dwell_switch"):
-        level = fits.levels.nearest(fits.series.scaled)
-        moves = np.count_nonzero(np.diff(level[level >= 0]))
-        if moves < _VISITS_A_LEVEL * len(fits.levels.centres):
-            return True
-    return pattern == "unknown" or (confidence or 0.0) < _SURE
 
 
 def _with_intervals(known: Description, studied: Study, whole: bool) -> Description:

@@ -25,6 +25,9 @@ _LEAST_FAMILIAR_SHARE = 0.25
 _LEAST_KEYS = 10
 # Counts are halved at this peak, so that a tally follows a slow drift.
 _MOST_COUNT = 4096.0
+# Once the interval's peaks are this high, one piece in four is looked at until one is foreign.
+_MATURE_COUNT = 256.0
+_LEAP_PULSES = 4 * PIECE_PULSES
 # An interval this much longer than a neighbour may span a lost pulse, and is left out.
 _LOSS_RATIO = 1.7
 
@@ -98,9 +101,10 @@ def familiarity(keys: Keys, tally: FloatArray) -> float:
         for i in range(len(keys)):
             key = keys[i, channel]
             if key >= 0:
-                count = tally[channel, (key - 1) % _BINS] + tally[channel, (key + 1) % _BINS]
+                count = tally[channel, np.uint64((key - 1) & (_BINS - 1))]
+                count += tally[channel, np.uint64((key + 1) & (_BINS - 1))]
                 usable += 1
-                familiar += count + tally[channel, key % _BINS] >= needed
+                familiar += count + tally[channel, np.uint64(key)] >= needed
         if usable >= _LEAST_KEYS and familiar < least * usable:
             least = familiar / usable
     return least / _LEAST_FAMILIAR_SHARE
@@ -113,8 +117,14 @@ def follow(keys: Keys, tally: FloatArray, start: int) -> int:
     A piece is learnt only after the next has passed, since a change may have begun within it.
     """
     while start + 2 * PIECE_PULSES <= len(keys):
-        if familiarity(keys[start + PIECE_PULSES : start + 2 * PIECE_PULSES], tally) < 1:
-            break
+        ahead = start + _LEAP_PULSES
+        mature = tally[3, _BINS] + tally[0, _BINS] >= _MATURE_COUNT and ahead + PIECE_PULSES <= len(
+            keys
+        )
+        if not mature or familiarity(keys[ahead : ahead + PIECE_PULSES], tally) < 1:
+            ahead = start + PIECE_PULSES
+            if familiarity(keys[ahead : ahead + PIECE_PULSES], tally) < 1:
+                break
         learn(keys[start : start + PIECE_PULSES], tally)
-        start += PIECE_PULSES
+        start = ahead
     return start

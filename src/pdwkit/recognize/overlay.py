@@ -5,8 +5,8 @@ import numpy as np
 from pdwkit.arrays import FloatArray
 from pdwkit.emitters import Description
 from pdwkit.pulses import Pulses
-from pdwkit.recognize.evidence import study
 from pdwkit.recognize.shapes import measure_shape
+from pdwkit.recognize.study import study
 
 
 def fitted(run: Pulses, description: Description) -> tuple[FloatArray, FloatArray]:
@@ -16,6 +16,8 @@ def fitted(run: Pulses, description: Description) -> tuple[FloatArray, FloatArra
     after a lost pulse. `run` is in time order.
     """
     pri_us, rf_mhz = np.full((2, len(run)), np.nan)
+    if {description.pri_pattern, description.rf_pattern} <= {"jitter", "agile", "unknown"}:
+        return pri_us, rf_mhz
     studied = study(run)
     if (alignment := studied.alignment) is None:
         return pri_us, rf_mhz

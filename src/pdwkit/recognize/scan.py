@@ -8,7 +8,7 @@ from pdwkit.jit import kernel
 from pdwkit.timing.robust import median, quantile, robust_sd
 from pdwkit.tracks import PA, TOA, Envelope
 
-_BINS = 1024
+_BINS, _WIDENING = 2048, 4
 # Bins start at a few intervals, so that the pulses themselves leave no gaps between them.
 _INTERVALS_A_BIN = 2
 # With this many turns in the envelope, wider bins would only blur them.
@@ -34,12 +34,15 @@ def extend_envelope(envelope: Envelope | None, table: FloatArray) -> Envelope:
         reached = _raise_peaks(table, done, envelope.start_us, envelope.bin_us, envelope.peaks_db)
         if reached == len(table):
             break
-        turn, looks = _turn_bins(envelope.peaks_db) if reached > done else (None, 0)
-        if turn and looks >= _ENOUGH_TURNS and turn * envelope.bin_us >= _SLOW_SCAN_US:
-            envelope.period_us = turn * envelope.bin_us
-        halved = np.maximum(envelope.peaks_db[::2], envelope.peaks_db[1::2])
-        envelope.peaks_db = np.concatenate([halved, np.full(_BINS // 2, -np.inf)])
-        envelope.bin_us, done = 2 * envelope.bin_us, reached
+        # Fast looks of flat amplitude are bursts, and a scan may yet show at a longer scale.
+        slow = _BINS * envelope.bin_us >= _ENOUGH_TURNS * _SLOW_SCAN_US
+        if reached > done and (slow or beam_shaped(table[:_BINS, PA])):
+            turn, looks = _turn_bins(envelope.peaks_db)
+            if turn and looks >= _ENOUGH_TURNS:
+                envelope.period_us = turn * envelope.bin_us
+        wider = np.full(_BINS, -np.inf)
+        wider[: _BINS // _WIDENING] = envelope.peaks_db.reshape(-1, _WIDENING).T.copy().max(axis=0)
+        envelope.peaks_db, envelope.bin_us, done = wider, _WIDENING * envelope.bin_us, reached
     return envelope
 
 

@@ -20,14 +20,12 @@ _SAMPLE_PULSES = 512
 _RENEWAL = 8
 # What is still foreign after this many pieces is a change, whether or not it has repeated itself.
 _LOOK_AHEAD_PIECES = 24
-# Below this share of another's pulses, a track that is merged into it changes nothing but counts.
-_MINOR_SHARE = 0.1
 
 
 def finished(track: Track) -> Track:
     """Return a copy of the track in which no pulse is waiting."""
     done = Track(
-        list(track.waiting),
+        track.waiting,
         track.waiting_pulses,
         [copy.copy(profile) for profile in track.profiles],
         track.visits[:-1] + copy.deepcopy(track.visits[-1:]),
@@ -36,6 +34,7 @@ def finished(track: Track) -> Track:
     for profile in done.profiles:
         profile.tally = profile.tally.copy()
     advance(done, last=True)
+    done.buffer = no_pulses()
     return done
 
 
@@ -76,24 +75,23 @@ def advance(track: Track, last: bool = False) -> None:
         given = learnt = given + 1
     stop = len(table) if last else learnt
     _give(track, current, table[given:stop])
-    track.waiting, track.waiting_pulses = [table[stop:].copy()], len(table) - stop
+    track.make_room(len(table) - stop)[:] = table[stop:]
 
 
 def _take_waiting(track: Track) -> FloatArray:
-    """Return the waiting pulses in time order. Any from before the last summary are only counted."""
-    table = np.concatenate(track.waiting) if track.waiting else no_pulses()
-    track.waiting, track.waiting_pulses = [], 0
+    """Return the waiting pulses in time order. Those too late for that are only counted."""
+    table, track.waiting_pulses = track.waiting, 0
     times = table[:, TOA]
     if (times[1:] < times[:-1]).any():
         table = table[np.argsort(times, kind="stable")]
     if track.visits and len(table) and table[0, TOA] < track.visits[-1].last_toa_us:
         late = int(np.searchsorted(table[:, TOA], track.visits[-1].last_toa_us))
-        _count_only(track, late, float(table[0, TOA]), float(table[late - 1, TOA]))
+        count_only(track, late, float(table[0, TOA]), float(table[late - 1, TOA]))
         table = table[late:]
     return table
 
 
-def _count_only(track: Track, pulses: int, first_us: float, last_us: float) -> None:
+def count_only(track: Track, pulses: int, first_us: float, last_us: float) -> None:
     """Add pulses to the profile of their time, and stretch the track's ends to hold them."""
     during = next((v for v in reversed(track.visits) if v.first_toa_us <= last_us), track.visits[0])
     track.profiles[during.profile].pulses += pulses
@@ -175,48 +173,3 @@ def _give(track: Track, number: int, table: FloatArray) -> None:
     profile.sample = np.concatenate([profile.sample, more])
     while len(profile.sample) > _SAMPLE_PULSES:
         profile.sample, profile.stride = profile.sample[::2].copy(), 2 * profile.stride
-
-
-def merged(one: Track, other: Track) -> Track:
-    """Return a track of the pulses of both. Neither may be used afterwards."""
-    small, large = sorted((one, other), key=_summarised)
-    if not small.visits and not large.visits:
-        return Track(large.waiting + small.waiting, large.waiting_pulses + small.waiting_pulses)
-    ends = finished(small), finished(large)
-    (_, early_done), (late, late_done) = sorted(
-        zip((small, large), ends, strict=True), key=lambda pair: pair[1].visits[0].first_toa_us
-    )
-    if _summarised(ends[0]) < _MINOR_SHARE * _summarised(ends[1]):
-        for profile in small.profiles:
-            _count_only(large, profile.pulses, profile.first_toa_us, profile.last_toa_us)
-        large.waiting += small.waiting
-        large.waiting_pulses += small.waiting_pulses
-        return large
-    in_turn = early_done.visits[-1].last_toa_us <= late_done.visits[0].first_toa_us
-    if in_turn and len(early_done.profiles) + len(late.profiles) <= MAX_PROFILES:
-        for visit in late.visits:
-            visit.profile += len(early_done.profiles)
-        late.profiles = early_done.profiles + late.profiles
-        late.visits = (early_done.visits + late.visits)[-MAX_VISITS:]
-        late.envelope = late.envelope or early_done.envelope
-        return late
-    return _interleaved(*ends)
-
-
-def _summarised(track: Track) -> int:
-    return sum(profile.pulses for profile in track.profiles)
-
-
-def _interleaved(small: Track, large: Track) -> Track:
-    """Each track saw only a part of the train, so its modes mean nothing: start again."""
-    profiles = small.profiles + large.profiles
-    main = max(profiles, key=lambda profile: profile.pulses)
-    first_us, last_us = main.run[0, TOA], main.run[-1, TOA]
-    run = np.concatenate([profile.run for profile in profiles])
-    run = run[(run[:, TOA] >= first_us) & (run[:, TOA] <= last_us)]
-    main.run = run[np.argsort(run[:, TOA], kind="stable")[:RUN_PULSES]]
-    main.tally, main.settled = novelty.new_tally(), False
-    main.first_toa_us = min(profile.first_toa_us for profile in profiles)
-    main.last_toa_us = max(profile.last_toa_us for profile in profiles)
-    main.pulses = main.renew_at = sum(profile.pulses for profile in profiles)
-    return Track([], 0, [main], [Visit(0, main.first_toa_us, main.last_toa_us)], large.envelope)

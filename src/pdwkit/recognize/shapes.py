@@ -6,9 +6,9 @@ import numpy as np
 
 from pdwkit.arrays import FloatArray
 from pdwkit.emitters import Span
-from pdwkit.recognize.evidence import Fits
 from pdwkit.recognize.steps import Steps, dwell_steps, stagger_steps
-from pdwkit.recognize.waves import WAVES, fit_wave
+from pdwkit.recognize.study import Fits
+from pdwkit.recognize.waves import WAVES
 from pdwkit.timing.robust import quantile, robust_sd
 
 # A random pattern's ends are read at this share, so that a stray cannot set them.
@@ -74,7 +74,7 @@ def _stepped(fits: Fits, steps: Steps | None, held: bool) -> Shape:
 
 def _wave(fits: Fits, pattern: str) -> Shape:
     series = fits.series
-    wave = fits.waves.get(pattern) or fit_wave(series, pattern, fits.repeats.period_pulses)
+    wave = fits.wave(pattern)
     fitted = series.values - series.sd * wave.residuals
     noise = series.sd * wave.noise
     seen = (series.index[1:] - series.index[:-1])[series.stretch[1:] == series.stretch[:-1]].sum()

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.recognize.evidence import Fits
 from pdwkit.recognize.series import Series
+from pdwkit.recognize.study import Fits
 from pdwkit.timing.frames import MAX_LEVELS, shortest_cycle
 from pdwkit.timing.robust import median, robust_sd
 

@@ -1,4 +1,4 @@
-"""Sawtooth, sinusoid and triangle fits, with a free phase wherever the count of pulses is unsure."""
+"""Sawtooth, sinusoid and triangle fits, with a free phase after each unsure count of pulses."""
 
 import math
 from dataclasses import dataclass
@@ -46,9 +46,8 @@ def fit_wave(series: Series, shape: str, period_pulses: float) -> Wave:
     phases, residuals = np.empty(len(series)), np.empty(len(series))
     scratch = np.zeros((len(starts) + 8, 6))
     floor = series.floor / series.sd
-    _fit(
-        series.index, series.scaled, starts, WAVES.index(shape), floor, fit, phases, residuals, scratch
-    )  # fmt: skip
+    number = WAVES.index(shape)
+    _fit(series.index, series.scaled, starts, number, floor, fit, phases, residuals, scratch)
     centre, amplitude, rate, noise = fit.tolist()
     return Wave(centre, amplitude, 1 / rate, noise, phases, residuals)
 

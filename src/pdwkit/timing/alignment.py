@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
+from pdwkit.jit import kernel
 
 # Odds of a silence, or of an interval that fits nothing. Its length is taken as even on a log
 # scale, over about two powers of ten.
@@ -73,9 +74,15 @@ class Alignment:
 
 def trace_back(came_from: IntArray, last: int) -> IntArray:
     """Return the states of the best path, given each state's predecessor (-1 at the start)."""
-    steps = came_from.tolist()
-    path = []
-    while last >= 0:
-        path.append(last)
-        last = steps[last]
-    return np.array(path[::-1], dtype=np.int64)
+    path = np.empty(len(came_from), np.int64)
+    return path[_walk(came_from, last, path) :]
+
+
+@kernel
+def _walk(came_from: IntArray, state: int, path: IntArray) -> int:
+    start = len(path)
+    while state >= 0:
+        start -= 1
+        path[start] = state
+        state = came_from[state]
+    return start

@@ -1,36 +1,26 @@
-"""Align a train whose intervals stay near one another, whatever their pattern.
-
-A Viterbi search picks the pulses that are real, and the number of intervals between each two. An
-interval is expected near the one before it (dwells, waves) or anywhere in the usual range (jitter).
-"""
+"""Align a train whose intervals stay near one another, whatever their pattern."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from pdwkit.arrays import BoolArray, FloatArray, IntArray
-from pdwkit.jit import kernel
-from pdwkit.timing.alignment import BREAK_ODDS, MAX_SKIPPED, Alignment, trace_back
+from pdwkit.arrays import BoolArray, FloatArray
+from pdwkit.timing.alignment import Alignment
+from pdwkit.timing.chain_search import Guess, search
 from pdwkit.timing.robust import SD_PER_MAD, median, quantile, trimmed
+from pdwkit.timing.wide import forecast, single_range
 
 # A swing of 50 % of the mean puts the longest interval at 1.67 times the shortest.
 _USUAL_RATIO = 1.75
-# With more to explain away than this, another reading of the intervals is worth a try.
-_MANY_FLAWS = 0.08
-_MOST_FLAWS = 0.6
-# A count is doubtful if the next best is at least this likely beside it.
-_DOUBT = 0.05
-
-
-class _Guess(NamedTuple):
-    """The intervals as transmitted, and the shares of lost and false pulses."""
-
-    mean_us: float
-    sd_us: float
-    change_us: float
-    lost: float
-    false: float
+# With less than this to explain away, a train is taken as it came.
+FEW_FLAWS = 0.015
+# With more than this, most pulses may be lost, or the swing may be far wider than is usual.
+_MANY_FLAWS, _MOST_FLAWS = 0.15, 0.6
+# From this reach, as a share of the centre, sums of intervals begin to overlap.
+_WIDE = 0.21
+_WIDE_PATHS = 3
+# An even distribution reaches this many standard deviations from its centre.
+_REACH_SDS = math.sqrt(3)
 
 
 def align_chain(toa_us: FloatArray, floor_us: float) -> Alignment:
@@ -43,134 +33,111 @@ def align_chain(toa_us: FloatArray, floor_us: float) -> Alignment:
     ordered = np.sort(intervals)
     ends = np.searchsorted(ordered, ordered * _USUAL_RATIO, side="right")
     start = int(np.argmax(ends - np.arange(len(ends))))
-    best = _fit(toa_us, intervals, ordered[start], ordered[ends[start] - 1], floor_us)
+    best, guess = _fit(toa_us, ordered[start], ordered[ends[start] - 1], floor_us)
+    if best.flaws <= FEW_FLAWS:
+        return best
+    wide = guess.reach_us > _WIDE * guess.centre_us
     ranges = []
-    if best.flaws > _MANY_FLAWS:  # perhaps the swing is wide, and little is lost
-        ranges.append((quantile(ordered, 0.01), min(ordered[-1], 2 * quantile(ordered, 0.75))))
-    if best.flaws > _MOST_FLAWS:  # perhaps most pulses are lost, and single intervals are rare
+    if best.break_share > FEW_FLAWS or best.false_share > _MANY_FLAWS:
+        ranges.append((quantile(ordered, 0.01), min(ordered[-1], 2 * quantile(ordered, 0.6))))
+    if best.flaws > _MOST_FLAWS:
         short_us = quantile(ordered, 0.06)
         ranges.append((0.8 * short_us, 1.25 * short_us))
     for low_us, high_us in ranges:
-        other = _fit(toa_us, intervals, low_us, high_us, floor_us)
-        best = other if other.score > best.score else best
+        other = _fit(toa_us, low_us, high_us, floor_us)
+        if other[0].score > best.score:
+            best, guess = other
+    if wide or guess.reach_us > _WIDE * guess.centre_us:
+        best = _refine(toa_us, ordered, best, floor_us)
     return best
 
 
+def _better(one: Alignment, other: Alignment) -> Alignment:
+    return other if other.score > one.score else one
+
+
 def _fit(
-    toa_us: FloatArray, intervals: FloatArray, low_us: float, high_us: float, floor_us: float
-) -> Alignment:
+    toa_us: FloatArray, low_us: float, high_us: float, floor_us: float
+) -> tuple[Alignment, Guess]:
     """Align on the guess that single intervals lie in a range, then on what that shows."""
+    guess = _first_guess(toa_us, low_us, high_us, floor_us)
+    found = search(toa_us, guess)
+    if found.flaws == 0 or not (found.counts == 1).any():
+        return found, guess
+    guess = _next_guess(found, floor_us)
+    return _better(found, search(toa_us, guess)), guess
+
+
+def _refine(toa_us: FloatArray, ordered: FloatArray, best: Alignment, floor_us: float) -> Alignment:
+    """Align a wide swing with sharp ends to its range, and then by its period if it has one."""
+    singles = np.sort(best.links_us[best.counts == 1])
+    if len(singles) < 8:
+        return best
+    low_us, high_us = single_range(ordered, quantile(singles, 0.03))
+    sharp = {
+        "centre_us": (low_us + high_us) / 2,
+        "reach_us": 0.51 * (high_us - low_us),
+        "tail": 0.04,
+    }
+    guess = _first_guess(toa_us, low_us, high_us, floor_us)._replace(**sharp)
+    best = _better(best, search(toa_us, guess, _WIDE_PATHS if guess.follow else 1))
+    if not (best.counts == 1).any():
+        return best
+    guess = _next_guess(best, floor_us)._replace(**sharp)
+    best = _better(best, search(toa_us, guess, _WIDE_PATHS if guess.follow else 1))
+    for _ in range(2):
+        if best.flaws <= FEW_FLAWS or not (predicted := forecast(toa_us, best)):
+            break
+        # Errors in the period and at a sawtooth's edge make a forecast worse than it looks.
+        change_us = max(predicted[1], 0.02 * guess.reach_us, floor_us)
+        periodic = guess._replace(change_us=change_us, follow=0.95, lost=max(best.lost_share, 0.01))
+        found = search(toa_us, periodic, forecast_us=predicted[0])
+        if found.score <= best.score:
+            break
+        best = found
+    return best
+
+
+def _first_guess(toa_us: FloatArray, low_us: float, high_us: float, floor_us: float) -> Guess:
+    intervals = toa_us[1:] - toa_us[:-1]
     short, long = intervals < low_us, intervals > high_us
+    single = ~(short | long)
+    if single.any():
+        # Around a steady interval, what lies far out is the stump that a false pulse left.
+        errors = np.abs(intervals - median(intervals[single]))
+        steady = single & (errors <= 4 * max(SD_PER_MAD * median(errors[single]), floor_us))
+        single = steady if np.count_nonzero(steady) > 0.85 * np.count_nonzero(single) else single
+    else:
+        single = ~single
     lost, false = np.count_nonzero(long) / len(long), np.count_nonzero(short) / len(short) / 2
-    first = _search(toa_us, _guess(intervals, ~(short | long), lost, false, floor_us, rough=True))
-    single = first.counts == 1
-    if not single.any():
-        return first
-    guess = _guess(first.links_us, single, first.lost_share, first.false_share, floor_us)
-    second = _search(toa_us, guess)
-    return second if second.score > first.score else first
+    return _guess(intervals, single, lost, false, floor_us)
+
+
+def _next_guess(found: Alignment, floor_us: float) -> Guess:
+    return _guess(found.links_us, found.counts == 1, found.lost_share, found.false_share, floor_us)
 
 
 def _guess(
-    links_us: FloatArray,
-    single: BoolArray,
-    lost: float,
-    false: float,
-    floor_us: float,
-    rough: bool = False,
-) -> _Guess:
+    links_us: FloatArray, single: BoolArray, lost: float, false: float, floor_us: float
+) -> Guess:
     singles = trimmed(links_us[single])
-    mean_us = float(singles.sum()) / len(singles)
-    sd_us = math.sqrt(float((singles - mean_us) @ (singles - mean_us)) / len(singles))
-    if rough:  # false pulses leave stumps of intervals among the singles
-        middle_us = quantile(singles, 0.5)
-        spread_us = SD_PER_MAD * median(np.abs(singles - middle_us))
-        if np.count_nonzero(np.abs(singles - middle_us) > 4 * spread_us) < 0.15 * len(singles):
-            mean_us, sd_us = middle_us if spread_us < sd_us / 2 else mean_us, min(sd_us, spread_us)
-    changes = np.abs(links_us[1:] - links_us[:-1])[single[1:] & single[:-1]]
-    change_us = 1.2 * quantile(np.sort(changes), 0.45) if len(changes) else sd_us
+    centre_us = float(singles.sum()) / len(singles)
     # A few intervals can agree by chance, so small samples claim less.
     slack = 1 + 3 / len(singles)
-    return _Guess(
-        mean_us,
-        max(sd_us * slack, floor_us),
-        max(change_us * slack, floor_us),
-        min(max(lost, 0.01), 0.95),
-        min(max(false, 0.003), 0.3),
+    sd_us = slack * math.sqrt(float((singles - centre_us) @ (singles - centre_us)) / len(singles))
+    change_us, follow = sd_us, 0.0
+    changes = np.sort(np.abs(links_us[1:] - links_us[:-1])[single[1:] & single[:-1]])
+    if len(changes) > 2:
+        change_us = 1.2 * slack * quantile(changes, 0.45)
+        if change_us < 0.7 * sd_us:
+            near = np.searchsorted(changes, 4 * max(change_us, floor_us)) / (len(changes) + 2)
+            follow = min(float(near), 0.97)
+    return Guess(
+        centre_us=centre_us,
+        reach_us=_REACH_SDS * max(sd_us, floor_us),
+        tail=0.6,
+        change_us=max(change_us, floor_us),
+        follow=follow,
+        lost=min(max(lost, 0.01), 0.95),
+        false=min(max(false, 0.003), 0.3),
     )
-
-
-def _search(toa_us: FloatArray, guess: _Guess) -> Alignment:
-    size = len(toa_us)
-    scores, latest_us = np.empty(size), np.empty(size)
-    came_from, counts = np.empty(size, np.int64), np.empty(size, np.int64)
-    doubtful = np.empty(size, np.bool_)
-    last = _viterbi(toa_us, *map(float, guess), scores, latest_us, came_from, counts, doubtful)
-    kept = trace_back(came_from, last)
-    links = kept[1:]
-    return Alignment(size, kept, toa_us[kept], counts[links], doubtful[links], float(scores[last]))
-
-
-@kernel
-def _viterbi(
-    toa_us: FloatArray,
-    mean_us: float,
-    sd_us: float,
-    change_us: float,
-    lost: float,
-    false: float,
-    scores: FloatArray,
-    latest_us: FloatArray,
-    came_from: IntArray,
-    counts: IntArray,
-    doubtful: BoolArray,
-) -> int:
-    """Fill in the best path to each pulse, with its latest interval. Return the last pulse."""
-    false_cost = math.log(false / mean_us)
-    log_lost = math.log(lost)
-    # The more slowly intervals change, the more the latest one says, and the less sums average out.
-    smooth = 1 - change_us / sd_us
-    follow = 0.8 if smooth > 0.3 else 0.0
-    alike = smooth if smooth > 0 else 0.0
-    size = len(toa_us)
-    for i in range(size):
-        scores[i] = i * false_cost if i <= MAX_SKIPPED else -np.inf
-        came_from[i], counts[i], doubtful[i], latest_us[i] = -1, 0, False, mean_us
-        for skipped in range(MAX_SKIPPED + 1):
-            j = i - 1 - skipped
-            if j < 0:
-                break
-            link_us = toa_us[i] - toa_us[j]
-            before = counts[j] if counts[j] > 0 else 1
-            usual = int(link_us / mean_us)
-            followed = int(link_us / latest_us[j] + 0.5)
-            best, second, best_count = BREAK_ODDS / link_us, 0.0, 0
-            for choice in range(3):
-                count = followed if choice == 2 else usual + choice
-                if count < 1 or count > 200 or (choice == 2 and 0 <= followed - usual <= 1):
-                    continue
-                width_us = 1.8 * sd_us * math.sqrt(count + count * (count - 1) * alike)
-                z = ((link_us - count * mean_us) / width_us) ** 2
-                density = (1 - follow) * 0.477 / width_us / (1 + z * z * z)
-                width_us = change_us * math.sqrt(count) * (count + before)
-                z = 1 + ((link_us - count * latest_us[j]) / width_us) ** 2
-                density += follow * 0.637 / width_us / (z * z)
-                density *= (1 - lost) * (math.exp((count - 1) * log_lost) if count > 1 else 1.0)
-                if density > best:
-                    second = best if best_count else 0.0
-                    best, best_count = density, count
-                elif density > second:
-                    second = density
-            score = scores[j] + skipped * false_cost + math.log(best)
-            if score > scores[i]:
-                scores[i], came_from[i], counts[i] = score, j, best_count
-                doubtful[i] = second > _DOUBT * best
-                latest_us[i] = link_us / best_count if best_count else link_us
-    last = size - 1
-    for skipped in range(1, MAX_SKIPPED + 1):
-        i = size - 1 - skipped
-        if i > 0:
-            scores[i] += skipped * false_cost
-            if scores[i] > scores[last]:
-                last = i
-    return last

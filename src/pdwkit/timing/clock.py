@@ -2,7 +2,7 @@
 
 from pdwkit.arrays import FloatArray
 from pdwkit.timing.alignment import Alignment
-from pdwkit.timing.chain import align_chain
+from pdwkit.timing.chain import FEW_FLAWS, align_chain
 from pdwkit.timing.frames import align_frames
 from pdwkit.timing.robust import median, step_of
 
@@ -13,8 +13,6 @@ _FINEST_SHARE = 5e-5
 _COARSEST_STEP_SHARE = 0.21
 # The standard deviation of the difference of two rounded times, in steps.
 _SD_PER_STEP = 0.41
-# A train with less than this to explain away is taken as it came.
-_FEW_FLAWS = 0.02
 
 
 def time_step_us(toa_us: FloatArray) -> float:
@@ -24,7 +22,9 @@ def time_step_us(toa_us: FloatArray) -> float:
     step_us = step_of(intervals, _FINEST_SHARE * usual_us)
     if not 0 < step_us <= _COARSEST_STEP_SHARE * usual_us:
         return 0.0
-    return step_us if abs((intervals[0] / step_us + 0.5) % 1 - 0.5) < 0.1 else 0.0
+    # A clock's steps start from zero; levels that happen to be evenly spaced do not.
+    steps = intervals.min() / step_us
+    return step_us if abs(steps - round(steps)) < 0.05 + 0.002 * steps else 0.0
 
 
 def floor_us(toa_us: FloatArray, step_us: float) -> float:
@@ -35,6 +35,6 @@ def floor_us(toa_us: FloatArray, step_us: float) -> float:
 def align(toa_us: FloatArray, least_us: float) -> Alignment:
     """Find the lost and the false pulses among three or more rising times."""
     best = align_chain(toa_us, least_us)
-    if best.flaws > _FEW_FLAWS:
+    if best.flaws > FEW_FLAWS:
         best = max([best, *align_frames(toa_us, least_us)], key=lambda found: found.score)
     return best

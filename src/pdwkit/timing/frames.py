@@ -17,9 +17,12 @@ _SEARCHED_PULSES = 256
 _RECURRING_SHARE = 0.3
 # Folding more frames than this at once lets an error in the period smear the slots.
 _FOLDED_FRAMES = 24
+# Where errors add up from pulse to pulse, a slot spreads wider than this, and fewer are folded.
+_SMEARED_SDS, _FEWER_FRAMES = 7, 6
 # A slot holds at least this share of the pulses of the fullest one.
 _SLOT_SHARE = 0.28
 _MAX_LINK_PULSES = 48
+_REACH_SDS = 8
 
 
 def align_frames(toa_us: FloatArray, floor_us: float) -> list[Alignment]:
@@ -76,6 +79,13 @@ def _recurring_lags(toa_us: FloatArray, floor_us: float) -> list[tuple[float, fl
         near = lags[start : start + tally[start]]
         errors = near - near[len(near) // 2]
         sd_us = max(robust_sd(errors) * (1 + 4 / len(near)), floor_us)
+        if sd_us == floor_us:  # rounded times tie, which hides how far the others spread
+            middle_us = near[len(near) // 2]
+            near = lags[
+                slice(*np.searchsorted(lags, [middle_us - 9 * sd_us, middle_us + 9 * sd_us]))
+            ]
+            errors = near - middle_us
+            sd_us = max(math.sqrt(float(errors @ errors) / len(errors)), floor_us)
         return start, float(near[np.abs(errors) <= 4 * sd_us].mean()), sd_us
 
     top = float(shares.max())
@@ -91,9 +101,11 @@ def _recurring_lags(toa_us: FloatArray, floor_us: float) -> list[tuple[float, fl
     return peaks
 
 
-def _fold(toa_us: FloatArray, frame_us: float, sd_us: float) -> tuple[FloatArray, float]:
+def _fold(
+    toa_us: FloatArray, frame_us: float, sd_us: float, frames: int = _FOLDED_FRAMES
+) -> tuple[FloatArray, float]:
     """Return the intervals of a frame, and how full its slots are where pulses are densest."""
-    ends = np.searchsorted(toa_us, toa_us + _FOLDED_FRAMES * frame_us)
+    ends = np.searchsorted(toa_us, toa_us + frames * frame_us)
     start = int(np.argmax(ends - np.arange(len(ends))))
     times = toa_us[start : ends[start]] - toa_us[start]
     phases = np.sort(times % frame_us)
@@ -105,6 +117,9 @@ def _fold(toa_us: FloatArray, frame_us: float, sd_us: float) -> tuple[FloatArray
     firsts, stops = np.append(0, edges), np.append(edges, len(phases))
     sizes = stops - firsts
     full = sizes >= max(_SLOT_SHARE * sizes.max(), 1 + (sizes.max() > 2))
+    smeared = median((phases[stops - 1] - phases[firsts])[full]) > _SMEARED_SDS * sd_us
+    if frames > _FEWER_FRAMES and smeared:
+        return _fold(toa_us, frame_us, sd_us, _FEWER_FRAMES)
     centres = (phases[(firsts + stops - 1) // 2] + phases[(firsts + stops) // 2])[full] / 2
     levels_us = np.append(centres[1:], centres[0] + frame_us) - centres
     filled = median(sizes[full].astype(np.float64)) / max(times[-1] / frame_us, 1.0)
@@ -144,7 +159,7 @@ def _viterbi(
     """Fill in the best path to each pulse in each slot. `ends_us` is the cycle's running sum."""
     size, slots = scores.shape
     log_lost = math.log(lost)
-    match = math.log((1 - lost) * 0.4 / sd_us)
+    match = math.log((1 - lost) * 0.38 / sd_us)
     leader = 0
     for i in range(size):
         broken = scores[i - 1, leader] + math.log(BREAK_ODDS / (toa_us[i] - toa_us[i - 1]) / slots)
@@ -161,10 +176,11 @@ def _viterbi(
             for slot in range(slots):
                 for count in range(1, _MAX_LINK_PULSES + 1):
                     z = (link_us - (ends_us[slot + count] - ends_us[slot])) / sd_us
-                    if z < -6:
+                    if z < -_REACH_SDS:
                         break
-                    if z < 6:
-                        score = scores[j, slot] + skipped * false_cost + match - z * z / 2
+                    if z < _REACH_SDS:
+                        score = scores[j, slot] + skipped * false_cost + match
+                        score -= 3 * math.log(1 + z * z / 5)  # real clocks have heavy tails
                         score += (count - 1) * log_lost
                         end = (slot + count) % slots
                         if score > scores[i, end]:

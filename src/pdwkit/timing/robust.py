@@ -7,7 +7,8 @@ from pdwkit.arrays import FloatArray
 # Standard deviations of a normal distribution for each unit of median absolute deviation.
 SD_PER_MAD = 1.4826
 # How far from a whole number of steps a value may be: rounding, and text with few decimals.
-_STEP_SLACK = 0.02
+_STEP_SLACK = 0.05
+_MOST_STEPS = 12
 
 
 def quantile(ordered: FloatArray, share: float) -> float:
@@ -50,5 +51,6 @@ def step_of(values: FloatArray, resolution: float) -> float:
     if not len(gaps):
         return 0.0
     step = float(gaps.min())
-    steps = gaps / step
+    # The step is itself a little off, which many of them would add up.
+    steps = gaps[gaps < _MOST_STEPS * step] / step
     return step if np.abs(steps - np.rint(steps)).max() < _STEP_SLACK else 0.0

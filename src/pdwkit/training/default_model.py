@@ -14,8 +14,9 @@ from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.errors import PdwkitError
 from pdwkit.progress import Progress, silent
 from pdwkit.recognize.classifier import KIND, PRI_PATTERNS, RF_PATTERNS, EvidenceModel, logits
-from pdwkit.recognize.evidence import FIRST_LOOK_PULSES, study
+from pdwkit.recognize.evidence import evidence_of
 from pdwkit.recognize.model_file import write_model
+from pdwkit.recognize.study import FIRST_LOOK_PULSES, study
 from pdwkit.training.varied_trains import LabelledTrain, varied_train
 
 SHIPPED_TRAINS = 150_000
@@ -88,11 +89,11 @@ def _gather(
 ) -> tuple[_Examples, _Examples]:
     rf, pri = [], []
     for number, (pulses, rf_pattern, pri_pattern) in trains:
-        studied = study(pulses)
-        if studied.rf:
-            rf.append((studied.rf.evidence, RF_PATTERNS.index(rf_pattern), number))
-        if studied.pri:
-            pri.append((studied.pri.evidence, PRI_PATTERNS.index(pri_pattern), number))
+        on_rf, on_pri = evidence_of(study(pulses))
+        if on_rf is not None:
+            rf.append((on_rf, RF_PATTERNS.index(rf_pattern), number))
+        if on_pri is not None:
+            pri.append((on_pri, PRI_PATTERNS.index(pri_pattern), number))
         if number % 100 == 0:
             progress("Fitting trains", number, total)
     progress("Fitting trains", total, total)

@@ -19,7 +19,7 @@ def draw_shape(rng: Generator, pattern: str, count: int) -> tuple[FloatArray, fl
     if pattern in ("fixed", "stable"):
         return np.zeros(count), np.inf
     if pattern in ("agile", "jitter"):
-        if rng.random() < (0.25 if pattern == "jitter" else 0.05):
+        if pattern == "jitter" and rng.random() < 0.25:
             return np.clip(rng.normal(0, 0.2, count), -0.6, 0.6), 0.03
         return rng.random(count) - 0.5, 0.12
     if pattern in ("stagger", "dwell_switch", "hopping"):
@@ -112,7 +112,7 @@ def _strange(rng: Generator, count: int) -> FloatArray:
 
 def strange_intervals(rng: Generator, count: int) -> FloatArray:
     """Draw intervals around 1 that follow no pattern of the vocabulary, nor any smooth curve."""
-    match rng.integers(5):
+    match rng.integers(6):
         case 0:  # pulses at random times
             return rng.exponential(1.0, count) + rng.choice([0.001, 0.1])
         case 1:  # a cycle of too many levels
@@ -122,6 +122,12 @@ def strange_intervals(rng: Generator, count: int) -> FloatArray:
         case 2:  # levels in no order
             levels = 1 + by_ratio(rng, (0.05, 1.2)) * _levels(rng, whole(rng, (2, 8)))
             return rng.choice(levels, count)
+        case 3:  # two trains that were not told apart
+            both = (
+                np.arange(count + 1.0),
+                (np.arange(count) + rng.random()) * rng.uniform(1.05, 1.7),
+            )
+            return np.maximum(np.diff(np.sort(np.concatenate(both)))[:count], 1e-3)
     # Packets whose intervals carry bits, the same packet again or a new one.
     size = whole(rng, (18, 70))
     long = rng.choice([2.0, rng.uniform(1.3, 3.0), rng.uniform(1.3, 3.0)])

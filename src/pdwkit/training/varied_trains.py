@@ -13,6 +13,8 @@ LabelledTrain = tuple[Pulses, str, str]
 
 # A shape cannot be called strange on fewer pulses than this.
 _LEAST_STRANGE_PULSES = 48
+# A real oscillator wanders by up to this much, which a fine receiver sees. It is still fixed.
+_WANDER_MHZ = 0.002
 # The constant patterns are by far the commonest on the air, and strange shapes are many.
 _OFTEN = {"fixed": 1.6, "stable": 1.6, "stagger": 1.6, "hopping": 1.8, "unknown": 1.3}
 
@@ -46,12 +48,12 @@ def varied_train(rng: Generator) -> LabelledTrain:
     rf_mhz = np.concatenate([rf_mhz[heard], false_rf_mhz])
     rf_mhz += rf_noise_mhz * _noise(rng, len(rf_mhz))
 
-    if rng.random() < 0.2:
+    if rng.random() < 0.35:
         swing = np.inf if pri_pattern == "stable" else float(np.ptp(intervals))
-        step = min(by_ratio(rng, (0.001, 0.2)) * float(intervals.min()), swing / 6)
+        step = min(by_ratio(rng, (2e-5, 0.2)) * float(intervals.min()), swing / 6)
         toa -= toa % step if step else 0.0
-    if rng.random() < 0.2 and rf_noise_mhz:
-        rf_mhz -= rf_mhz % min(rf_noise_mhz * by_ratio(rng, (0.3, 4.0)), 5.0)
+    if rng.random() < 0.4 and rf_noise_mhz:
+        rf_mhz -= rf_mhz % min(rf_noise_mhz * by_ratio(rng, (0.01, 4.0)), 5.0)
     if rng.random() < 0.05:
         rf_mhz[rng.random(len(rf_mhz)) < rng.uniform(0, 0.4)] = np.nan
     order = np.argsort(toa)
@@ -75,7 +77,7 @@ def _intervals(rng: Generator, pattern: str, sent: int) -> tuple[FloatArray, flo
     values, most_noise = draw_shape(rng, pattern, sent)
     # Levels drawn within a swing may lie closer together than it.
     least = 0.005 if pattern in ("stagger", "dwell_switch") else 0.02
-    swings = ((least, 0.55), (0.1, 0.55), (0.5, 1.4))[rng.choice(3, p=[0.6, 0.33, 0.07])]
+    swings = ((least, 0.55), (0.1, 1.0), (0.5, 1.5))[rng.choice(3, p=[0.55, 0.37, 0.08])]
     swing = by_ratio(rng, swings)
     if pattern == "jitter" and rng.random() < 0.2:  # each pulse is moved from a steady beat
         values = np.diff(rng.random(sent + 1)) * min(1.0, 0.6 / swing)
@@ -93,11 +95,16 @@ def _frequencies(rng: Generator, pattern: str, sent: int) -> tuple[FloatArray, f
     if pattern == "unknown" and sent < _LEAST_STRANGE_PULSES:
         pattern = "fixed"
     values, most_noise = draw_shape(rng, pattern, sent)
-    noise_mhz = by_ratio(rng, ((0.03, 3.0), (1e-4, 25.0))[rng.random() < 0.3])
+    noise_mhz = by_ratio(rng, ((0.03, 3.0), (1e-5, 25.0))[rng.random() < 0.3])
     if pattern == "fixed":
         drift = np.linspace(-1, 1, sent) * rng.normal(0, 0.7) * (rng.random() < 0.2)
+        if noise_mhz < _WANDER_MHZ / 10 and rng.random() < 0.6:
+            wander = draw_shape(rng, "unknown", sent)[0]
+            return wander * by_ratio(rng, (noise_mhz, _WANDER_MHZ)), noise_mhz, pattern
         return noise_mhz * drift, noise_mhz * (rng.random() < 0.95), pattern
-    least_mhz = min(noise_mhz / most_noise, 500.0)
+    least_mhz = min(max(noise_mhz / most_noise, 2 * _WANDER_MHZ), 500.0)
+    if pattern == "agile" and rng.random() < 0.05:  # a bell, too wide to be any receiver's noise
+        return rng.normal(0, by_ratio(rng, (40.0, 250.0)), sent), noise_mhz, pattern
     most_mhz = min(1200.0, least_mhz * (2000 if rng.random() < 0.8 else 10))
     swing_mhz = by_ratio(rng, (least_mhz, most_mhz))
     noise_mhz = min(noise_mhz, swing_mhz * most_noise) * (rng.random() < 0.95)
