@@ -25,6 +25,9 @@ NO_RECEIVER = "none"
 _DECISIVE = 2 * math.log(20)
 # A name needs half of its entry's main parameters; on less, the match is only `ambiguous`.
 _ENOUGH_EVIDENCE = 0.5
+# Past the first few, a candidate is listed only if it scores nearly as well as the best.
+_FEW_CANDIDATES = 3
+_NEARLY = 0.85
 _MOST_CANDIDATES = 10
 # The misfit at which the score has fallen to 1/e.
 _SCORE_SCALE = 16.0
@@ -103,7 +106,7 @@ class Library:
             seen = correction.apply(seen) if correction else seen
             compared = self._matcher.compare(seen)
             fits = [one for one in compared if one.fits]
-            near += [one for one in compared if not one.fits and len(_against(one)) == 1]
+            near += [one for one in compared if not one.fits and _is_near(one)]
             fitting += fits
             sound = [one for one in fits if one.evidence >= _ENOUGH_EVIDENCE]
             least = min((one.misfit for one in sound), default=0.0)
@@ -129,7 +132,8 @@ class Library:
         ceiling = 1.0
         for score, one in scored:
             entry = self.entries[one.index]
-            if (entry.name, entry.mode) not in best and len(best) < _MOST_CANDIDATES:
+            room = _MOST_CANDIDATES if score >= _NEARLY * scored[0][0] else _FEW_CANDIDATES
+            if (entry.name, entry.mode) not in best and len(best) < room:
                 ceiling = min(ceiling, score)
                 against = _against(one)
                 best[entry.name, entry.mode] = Candidate(
@@ -149,8 +153,9 @@ class Library:
             if high > low and "rf_low_mhz" not in values:
                 misfit += _BREADTH_MISFIT * math.log1p((high - low) / drift(parameter, high))
         if burst := values.get("pulses"):
-            nearest = min(max(emitter.pulses, burst.low), burst.high)
-            misfit += _COUNT_MISFIT * min(1.0, 2 * abs(emitter.pulses / nearest - 1))
+            # Pulses are often lost, and seldom gained.
+            off = max(1 - emitter.pulses / burst.low, 4 * (emitter.pulses / burst.high - 1), 0.0)
+            misfit += _COUNT_MISFIT * min(1.0, off)
         return comparison.evidence * math.exp(-misfit / _SCORE_SCALE)
 
     def _tell(self, note: str) -> None:
@@ -177,6 +182,11 @@ def load_contents(path_or_name: str | Path) -> Contents:
         return read_contents(Path(path_or_name))
     table = (resources.files("pdwkit") / "dfs_signals.csv").read_text(encoding="utf-8")
     return Contents(sheet_entries(list(csv.DictReader(table.splitlines())), BUILT_IN, quiet=True))
+
+
+def _is_near(comparison: Comparison) -> bool:
+    """Whether all that disagrees concerns one quantity, as pri_us and pri_pattern do."""
+    return len({name.partition("_")[0] for name in _against(comparison)}) == 1
 
 
 def _against(comparison: Comparison) -> tuple[str, ...]:

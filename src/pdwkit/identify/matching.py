@@ -44,7 +44,8 @@ _VAGUE_SHARE = 0.2
 # Two patterns that differ rule an entry out if both are, together, this certain.
 _SURE = 0.9
 # Noise and lost pulses can turn one of these into another, so they only lower the rank.
-_ALIKE = ({"sine", "triangular"},)
+# A swing that is really there still rules the entry out by its ends.
+_ALIKE = ({"sine", "triangular"}, {"fixed", "agile"}, {"stable", "jitter"})
 _ALIKE_DISTANCE = 3.0
 # A short look misses a level, or finds a false one: this share of the levels must agree.
 _LEVELS_AGREEING = 0.75

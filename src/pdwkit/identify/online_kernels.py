@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import helper, vector_kernel
+from pdwkit.jit import lean_helper, vector_kernel
 
 # The KKT conditions count as met within this much margin.
 TOLERANCE = 0.02
@@ -97,7 +97,7 @@ def learn(
     return violations
 
 
-@helper
+@lean_helper
 def _count(machine: Machine, row: FloatArray) -> None:
     moments = machine.moments
     machine.counts[SEEN] += 1
@@ -107,7 +107,7 @@ def _count(machine: Machine, row: FloatArray) -> None:
         moments[SQUARES, j] += step * (row[j] - moments[MEAN, j])
 
 
-@helper
+@lean_helper
 def _evaluate(
     machine: Machine, row: FloatArray, code: int, likeness: FloatArray, outputs: FloatArray
 ) -> float:
@@ -130,7 +130,7 @@ def _evaluate(
     return nearest
 
 
-@helper
+@lean_helper
 def _store(
     machine: Machine,
     slot: int,
@@ -153,7 +153,7 @@ def _store(
         machine.margins[c, slot] = outputs[c]
 
 
-@helper
+@lean_helper
 def _solve(machine: Machine, one: int, other: int, steps: int, members: IntArray) -> None:
     """Move the coefficient that gains the most, until the pair's KKT conditions hold."""
     if machine.sizes[one] == 0 or machine.sizes[other] == 0:
@@ -184,7 +184,7 @@ def _solve(machine: Machine, one: int, other: int, steps: int, members: IntArray
         alphas[one + other - codes[moved], moved] += change
 
 
-@helper
+@lean_helper
 def _evict(machine: Machine, urgent: bool) -> int:
     """Empty a slot and return it; or, unless urgent, return -1 if every row supports something.
 
@@ -225,13 +225,13 @@ def _evict(machine: Machine, urgent: bool) -> int:
     return slot
 
 
-@helper
+@lean_helper
 def _stretch(machine: Machine, gamma: float, feature: int) -> float:
     squares = machine.moments[SQUARES, feature]
     return float(gamma * machine.counts[SEEN] / squares) if squares > 0 else 0.0
 
 
-@helper
+@lean_helper
 def _scale_is_stale(machine: Machine, gamma: float, new_class: bool) -> bool:
     if not new_class and machine.counts[SEEN] < _ROWS_CHANGE * machine.counts[SCALED_AT]:
         return False
@@ -242,7 +242,7 @@ def _scale_is_stale(machine: Machine, gamma: float, new_class: bool) -> bool:
     return False
 
 
-@helper
+@lean_helper
 def _rescale(machine: Machine, gamma: float, likeness: FloatArray, outputs: FloatArray) -> None:
     for j in range(machine.rows.shape[1]):
         machine.moments[STRETCH, j] = _stretch(machine, gamma, j)

@@ -82,8 +82,10 @@ def rehearse(domains: Domains, rng: np.random.RandomState) -> float:
     some = rng.permutation(len(domains.source))[:_REHEARSAL_ROWS]
     rows, codes = domains.source[some], domains.source_codes[some]
     blind = replace(domains, target=rows, target_codes=np.full(len(rows), UNLABELLED))
-    guessed = ShiftExpert.learn(blind, rng).probabilities(rows).argmax(axis=1)
-    return float(np.mean(guessed != codes))
+    expert = ShiftExpert.learn(blind, rng)
+    if len(expert.membership) > _SPLITS[0] * len(domains.classes):
+        return 1.0  # the pieces of curved classes fit in so many ways that a success is luck
+    return float(np.mean(expert.probabilities(rows).argmax(axis=1) != codes))
 
 
 def _components(

@@ -34,11 +34,14 @@ _BIAS_PER_NOISE = 0.2
 # a short look misses the extremes.
 _EDGE_SHARE = 0.015
 _EDGE_PULSES = 5.0
-# With no pattern found, or most pulses lost, the interval is an order of magnitude and no more.
+# With no pattern found, or a doubtful one with most pulses lost, the interval is only rough.
 _ROUGH_SHARE = 0.5
 _MOSTLY_LOST = 0.6
+_CONFIDENT = 0.95
+# The error of a frequency that comes with no pattern and no spread.
+_ROUGH_RF_SHARE = 0.005
 # A pattern seen in fewer pulses than this is believed in proportion.
-_PATTERN_PULSES = 64
+_PATTERN_PULSES = 32
 # A lesser mode with fewer pulses may be a patch of stray pulses, and names nothing.
 _MODE_PULSES = 32
 
@@ -115,10 +118,13 @@ def _frequency(mode: Description, pulses: int) -> dict[Parameter, Value]:
         low = high = mode.rf_mhz
     error = _error(mode.rf_noise_mhz, pulses)
     values: dict[Parameter, Value] = {"rf_mhz": Value(low, high, error)}
-    edge = math.hypot(error, _edge_error(high - low, pulses, mode.rf_period_pulses))
+    # Noise passes for a small swing, so the ends are known no better than one pulse is.
+    edge = math.hypot(
+        mode.rf_noise_mhz or 0.0, _edge_error(high - low, pulses, mode.rf_period_pulses)
+    )
     if mode.rf_pattern == "unknown":
         # Too little was seen to tell noise from a swing, or to know where a swing ends.
-        return {"rf_mhz": Value(low, high, edge)}
+        return {"rf_mhz": Value(low, high, edge or _ROUGH_RF_SHARE * abs(low))}
     values["rf_low_mhz"] = Value(low, low, edge)
     values["rf_high_mhz"] = Value(high, high, edge)
     if mode.rf_period_pulses and mode.rf_pattern != "hopping":
@@ -156,7 +162,8 @@ def _interval(mode: Description, pulses: int) -> dict[Parameter, Value]:
 
 
 def _rough(mode: Description) -> bool:
-    return mode.pri_pattern == "unknown" or (mode.lost_share or 0.0) > _MOSTLY_LOST
+    doubtful = (mode.lost_share or 0.0) > _MOSTLY_LOST and (mode.pri_confidence or 0.0) < _CONFIDENT
+    return mode.pri_pattern == "unknown" or doubtful
 
 
 def _swing(span: Span | None, levels: Sequence[float] | None, typical: float) -> Span:
