@@ -2,11 +2,13 @@
 
 import shutil
 import tempfile
+import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pdwkit
-from benchmarks.harness import print_race, print_table, race
+from benchmarks.harness import print_table, race
 from pdwkit.simulate import load_scene, simulate
 
 # The time from a zoom to the frame in which every plot has been redrawn, in ms.
@@ -28,32 +30,41 @@ def run(data: Path | None, quick: bool) -> None:
     scene = load_scene("crowded")
     large = replace(scene, emitters=(replace(scene.emitters[0], count=100),))
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for frame in (
-            simulate(scene, pulses=10_000),
-            simulate(large, pulses=1_000_000 if quick else 10_000_000),
-        ):
-            frame.write_parquet(folder / "capture.parquet", compression="snappy")
-            emitters = _time_runs(folder, len(frame))
-        megabytes = (folder / "report.html").stat().st_size / 1e6
+        path = Path(name, "capture.parquet")
+        rows = []
+        for each, pulses in ((scene, 10_000), (large, 1_000_000 if quick else 10_000_000)):
+            simulate(each, pulses=pulses).write_parquet(path, compression="snappy")
+            if not rows:
+                pdwkit.analyze(path)  # loads the compiled code
+            # Pulses that are already sorted make the shortest run, and so the largest share.
+            rows += [_time_run(path, group_by) for group_by in (None, "label")]
+        header = ["pulses", "emitters", "sorted by", "run, s", "report, s", "adds", "MB"]
+        print_table("What the report adds to analysing and saving", header, rows)
         print_table(
-            "The large capture's page",
-            ["emitters", "MB", "median redraw, ms", "slowest redraw, ms"],
-            [[emitters, megabytes, *_redraw_ms(folder / "report.html")]],
+            "Redrawing every plot of the last page after a zoom",
+            ["median, ms", "slowest, ms"],
+            [_redraw_ms(path.with_name("report.html"))],
         )
 
 
-def _time_runs(folder: Path, pulses: int) -> int:
-    counts = []
-
-    def analyze(report: bool) -> None:
-        result = pdwkit.analyze(folder / "capture.parquet")
-        result.save(folder, report=report)
-        counts.append(len(result.emitters))
-
-    seconds = race({"no report": lambda: analyze(False), "report": lambda: analyze(True)})
-    print_race(f"Analysing and saving {pulses:,} pulses", seconds, pulses)
-    return counts[-1]
+def _time_run(path: Path, group_by: str | None) -> list[object]:
+    start = time.perf_counter()
+    result = pdwkit.analyze(path, group_by=group_by)
+    analysis_s = time.perf_counter() - start
+    saves = {
+        str(report): partial(result.save, path.parent, report=report) for report in (False, True)
+    }
+    without_s, with_s = race(saves, rounds=2).values()
+    run_s, report_s = analysis_s + without_s, with_s - without_s
+    return [
+        f"{len(result.labels):,}",
+        len(result.emitters),
+        group_by or "auto",
+        run_s,
+        report_s,
+        f"{report_s / run_s:.0%}",
+        path.with_name("report.html").stat().st_size / 1e6,
+    ]
 
 
 def _redraw_ms(path: Path) -> list[object]:

@@ -160,7 +160,7 @@ def test_zoom_is_linked_by_keyboard_and_by_mouse(show):
 def test_the_truth_shows_what_was_merged_and_missed(show):
     page = show(scene_page(with_truth=True))
     faults = page.locator("#matches tr:has(.fault)")
-    rows = [text.split("\t")[:2] for text in faults.all_inner_texts()]
+    rows = [text.split()[:2] for text in faults.all_inner_texts()]
     assert ["<i>2", "missed"] in rows
     assert {name for name, outcome in rows if outcome == "merged"} <= {"<i>0", "<i>1"}
     faults.filter(has_text="missed").click()

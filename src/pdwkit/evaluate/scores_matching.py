@@ -61,42 +61,37 @@ def match(table: Contingency) -> tuple[tuple[Match, ...], tuple[Label, ...]]:
     heard[0] = False
     residents = np.bincount(home[heard], minlength=len(source))
 
-    matches = []
-    bounds = np.searchsorted(true, np.arange(len(table.true_sizes) + 1))
-    for code, name in enumerate(table.true_names, 1):
-        cells = np.arange(bounds[code], bounds[code + 1])
-        cells = cells[given[cells] > 0]
-        cells = cells[np.argsort(-counts[cells], kind="stable")]
-        holders = given[cells]
-        pieces = holders[(source[holders] == code) | ((holders == home[code]) & heard[code])]
-        overlap = float(overlaps[cells].max(initial=0))
-        outcome: Outcome
-        if overlap >= FOUND_OVERLAP:
-            outcome = "found"
-        elif not heard[code]:
-            outcome = "missed"
-        elif residents[home[code]] > 1 or source[home[code]] not in (0, code):
-            outcome = "merged"
-        else:
-            outcome = "split" if len(pieces) > 1 else "partial"
-        matches.append(
-            Match(
-                truth=name,
-                pulses=int(table.true_sizes[code]),
-                outcome=outcome,
-                overlap=overlap,
-                reported=tuple(table.given_names[piece - 1] for piece in pieces),
-                unassigned=int(unassigned[code]),
-            )
+    best = np.zeros(len(home))
+    np.maximum.at(best, true[given > 0], overlaps[given > 0])
+    stands_for = (source[given] == true) | ((given == home[true]) & heard[true])
+    cells = np.flatnonzero(stands_for & (given > 0))
+    cells = cells[np.lexsort((-counts[cells], true[cells]))]
+    pieces = [table.given_names[code - 1] for code in given[cells].tolist()]
+    starts = np.searchsorted(true[cells], np.arange(len(home) + 1))
+    shared = (residents[home] > 1) | ((source[home] != 0) & (source[home] != np.arange(len(home))))
+    outcomes = np.select(
+        [best >= FOUND_OVERLAP, ~heard, shared, np.diff(starts) > 1],
+        ["found", "missed", "merged", "split"],
+        "partial",
+    ).tolist()
+    matches = (
+        Match(
+            truth=name,
+            pulses=table.true_sizes.item(code),
+            outcome=outcomes[code],
+            overlap=best.item(code),
+            reported=tuple(pieces[starts[code] : starts[code + 1]]),
+            unassigned=unassigned.item(code),
         )
+        for code, name in enumerate(table.true_names, 1)
+    )
     false = np.flatnonzero((source[1:] == 0) & (residents[1:] == 0))
     return tuple(matches), tuple(table.given_names[code] for code in false)
 
 
 def _largest(keys: IntArray, values: IntArray, counts: IntArray, size: int) -> IntArray:
     """Return for each key the value of its cell with the largest count; the lowest on a tie."""
-    order = np.lexsort((values, -counts, keys))
-    first = order[np.diff(keys[order], prepend=-1) > 0]
-    largest = np.zeros(size, np.int64)
-    largest[keys[first]] = values[first]
-    return largest
+    width = int(values.max(initial=0)) + 1
+    ranks = np.zeros(size, np.int64)
+    np.maximum.at(ranks, keys, counts * width + (width - 1 - values))
+    return np.where(ranks >= width, width - 1 - ranks % width, 0)

@@ -114,9 +114,10 @@ def false_pulses(
         values = real[:, rng.integers(real.shape[1], size=count)]
     else:
         values = np.empty((5, count))
-        values[RF] = rng.uniform(*ranges[0], count)
-        values[PW] = np.exp(rng.uniform(*np.log(ranges[1]), count))
-        values[PA] = rng.uniform(*ranges[2], count)
+        rf_mhz, pw_us, pa_db = ranges
+        values[RF] = rng.uniform(rf_mhz[0], rf_mhz[1], count)
+        values[PW] = pw_us[0] * (pw_us[1] / pw_us[0]) ** rng.random(count)
+        values[PA] = rng.uniform(pa_db[0], pa_db[1], count)
         values[AOA] = rng.uniform(0, FULL_CIRCLE_DEG, count)
     values[TOA] = rng.uniform(*span_us, count)
     return values

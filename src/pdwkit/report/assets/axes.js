@@ -2,8 +2,17 @@
 
 // Each quantity's units, smallest first: the name, its size, and the value from which it is used.
 const UNITS = {
-  time: [["ns", 1e-3, 0], ["µs", 1, 0.1], ["ms", 1e3, 1e3], ["s", 1e6, 1e6]],
-  frequency: [["Hz", 1e-6, 0], ["kHz", 1e-3, 1e-3], ["MHz", 1, 1]],
+  time: [
+    ["ns", 1e-3, 0],
+    ["µs", 1, 0.1],
+    ["ms", 1e3, 1e3],
+    ["s", 1e6, 1e6],
+  ],
+  frequency: [
+    ["Hz", 1e-6, 0],
+    ["kHz", 1e-3, 1e-3],
+    ["MHz", 1, 1],
+  ],
   level: [["dB", 1, 0]],
   bearing: [["°", 1, 0]],
   count: [["", 1, 0]],
@@ -88,7 +97,10 @@ class Axis {
     const span = (this.high - this.low) * factor;
     if (factor > 1 && span >= last - first) return this.reset();
     const wanted = this.low + (this.high - this.low) * at + span * (shift - at);
-    const low = Math.max(Math.min(wanted, Math.max(last, this.high) - span), Math.min(first, this.low));
+    const low = Math.max(
+      Math.min(wanted, Math.max(last, this.high) - span),
+      Math.min(first, this.low),
+    );
     this.set(low, low + span);
   }
 
@@ -98,7 +110,9 @@ class Axis {
     if (this.log && high / low > 10) return this.logTicks(count);
     const largest = Math.max(Math.abs(low), Math.abs(high));
     const clock = this.isTime && largest >= CLOCK_FROM;
-    const [unit, size] = clock ? ["h:mm:ss elapsed", 1e6] : unitFor(this.quantity, this.quantity === "time" ? largest / 2 : largest);
+    const [unit, size] = clock
+      ? ["h:mm:ss elapsed", 1e6]
+      : unitFor(this.quantity, this.quantity === "time" ? largest / 2 : largest);
     const rough = Math.max((high - low) / size / count, this.quantity === "count" ? 1 : 0);
     const decade = 10 ** Math.floor(Math.log10(rough));
     const natural = clock ? CLOCK_STEPS : this.quantity === "bearing" ? [15, 30, 45, 90, 180] : [];
@@ -106,17 +120,26 @@ class Axis {
     const step = [...(rough > 12 ? natural : []), ...usual].find((each) => each >= rough * 0.75);
     const decimals = Math.min(Math.max(-Math.floor(Math.log10(step) + 1e-9), 0), 20);
     const first = Math.ceil(low / size / step);
-    const values = Array.from({ length: Math.floor(high / size / step) - first + 1 }, (_, n) => (first + n) * step);
-    const text = (value) => (clock ? clockTime(value, decimals) : this.shown(value).toFixed(decimals));
+    const values = Array.from(
+      { length: Math.floor(high / size / step) - first + 1 },
+      (_, n) => (first + n) * step,
+    );
+    const text = (value) =>
+      clock ? clockTime(value, decimals) : this.shown(value).toFixed(decimals);
     return { unit, ticks: values.map((value) => [this.position(value * size), text(value)]) };
   }
 
   // These span several units, so each names its own.
   logTicks(count) {
     const decades = this.high - this.low;
-    const steps = decades * 3 <= count * 1.3 ? [1, 2, 5] : decades * 2 <= count * 1.3 ? [1, 3] : [1];
+    const steps =
+      decades * 3 <= count * 1.3 ? [1, 2, 5] : decades * 2 <= count * 1.3 ? [1, 3] : [1];
     const ticks = [];
-    for (let power = Math.floor(this.low); power <= this.high; power += Math.ceil(decades / count / 1.5)) {
+    for (
+      let power = Math.floor(this.low);
+      power <= this.high;
+      power += Math.ceil(decades / count / 1.5)
+    ) {
       for (const step of steps) {
         const position = power + Math.log10(step);
         const text = withUnit(this.quantity, step * 10 ** power, 1);

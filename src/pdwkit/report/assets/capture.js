@@ -6,7 +6,17 @@ const emitters = data.emitters;
 const NONE = emitters.length;
 
 // From Okabe and Ito's and Paul Tol's schemes for colour-blind readers, less the pale and the grey.
-const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#332288", "#d55e00", "#56b4e9", "#882255", "#999933"];
+const PALETTE = [
+  "#0072b2",
+  "#e69f00",
+  "#009e73",
+  "#cc79a7",
+  "#332288",
+  "#d55e00",
+  "#56b4e9",
+  "#882255",
+  "#999933",
+];
 const UNASSIGNED_COLOUR = "#a4abb5";
 // Bearings are cut open at their widest gap if it is at least this many degrees.
 const BEARING_GAP = 60;
@@ -23,7 +33,10 @@ function times(text) {
 }
 
 function unpack(packed) {
-  return packed && Float64Array.from(new Float32Array(bytes(packed[1]).buffer)).map((offset) => packed[0] + offset);
+  return (
+    packed &&
+    Float64Array.from(new Float32Array(bytes(packed[1]).buffer)).map((offset) => packed[0] + offset)
+  );
 }
 
 const values = { t: times(data.t) };
@@ -35,8 +48,12 @@ const slots = new Int32Array(count);
 for (let slot = 0; slot <= NONE; slot++) slots.fill(slot, data.starts[slot], data.starts[slot + 1]);
 
 // Colours come round again, so they are dealt in order of frequency: neighbours differ.
-emitters.forEach((emitter, slot) => Object.assign(emitter, { slot, from: data.starts[slot], to: data.starts[slot + 1] }));
-[...emitters].sort((a, b) => a.rf - b.rf).forEach((emitter, n) => (emitter.colour = PALETTE[n % PALETTE.length]));
+emitters.forEach((emitter, slot) =>
+  Object.assign(emitter, { slot, from: data.starts[slot], to: data.starts[slot + 1] }),
+);
+[...emitters]
+  .sort((a, b) => a.rf - b.rf)
+  .forEach((emitter, n) => (emitter.colour = PALETTE[n % PALETTE.length]));
 
 function titleOf(emitter) {
   return `Emitter ${emitter.id}${emitter.name === null ? "" : `: ${emitter.name}`}`;
@@ -96,7 +113,8 @@ function describe(key, value, digits = { t: 9, rf: 7, pa: 3, aoa: 4 }[key]) {
 }
 
 // Two pulses with one time stamp have no place on a logarithmic axis.
-if (values.interval) values.interval = values.interval.map((interval) => (interval > 0 ? interval : NaN));
+if (values.interval)
+  values.interval = values.interval.map((interval) => (interval > 0 ? interval : NaN));
 const axes = {};
 const positions = {};
 for (const key of Object.keys(values)) {

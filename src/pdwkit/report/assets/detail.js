@@ -19,7 +19,11 @@ function showDetail(panel, emitter, modeNumber = 0) {
     ...candidates(emitter.identity),
     plots,
     element("h3", {}, "Measured"),
-    element("dl", {}, ...mode.facts.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)])),
+    element(
+      "dl",
+      {},
+      ...mode.facts.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]),
+    ),
     ...statistics(emitter),
   );
   plotRun(plots, emitter, mode);
@@ -28,7 +32,9 @@ function showDetail(panel, emitter, modeNumber = 0) {
 
 function modeChooser(panel, emitter, modeNumber) {
   if (emitter.modes.length < 2) return [];
-  const options = emitter.modes.map((mode, n) => new Option(`Mode ${n + 1} of ${emitter.modes.length}: ${mode.sentence}`));
+  const options = emitter.modes.map(
+    (mode, n) => new Option(`Mode ${n + 1} of ${emitter.modes.length}: ${mode.sentence}`),
+  );
   const chooser = element("select", { ariaLabel: "Mode" }, ...options);
   chooser.selectedIndex = modeNumber;
   chooser.addEventListener("change", () => {
@@ -40,20 +46,31 @@ function modeChooser(panel, emitter, modeNumber) {
 
 function smallTable(className, header, rows) {
   const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
-  const table = element("table", { className }, row("th", header), ...rows.map((cells) => row("td", cells)));
+  const table = element(
+    "table",
+    { className },
+    row("th", header),
+    ...rows.map((cells) => row("td", cells)),
+  );
   return element("div", { className: "sideways" }, table);
 }
 
 function candidates(identity) {
   if (!identity) return [];
   const verdict = { known: "known", ambiguous: "ambiguous", unknown: "new, as no entry fits" };
-  const rows = identity.candidates.map((c) => [
+  const rows = (identity.nearest ? [identity.nearest] : identity.candidates).map((c) => [
     c.mode ? `${c.name} (${c.mode})` : c.name,
     c.score.toFixed(2),
     c.agrees.join(", ") || "-",
     c.disagrees.join(", ") || "-",
   ]);
-  const table = rows.length ? smallTable("candidates", [identity.status === "unknown" ? "Nearest entry" : "Candidate", "Score", "Agrees", "Disagrees"], rows) : "";
+  const table = rows.length
+    ? smallTable(
+        "candidates",
+        [identity.nearest ? "Nearest entry" : "Candidate", "Score", "Agrees", "Disagrees"],
+        rows,
+      )
+    : "";
   return [element("h3", {}, `Library: ${verdict[identity.status]}`), element("p", {}, table)];
 }
 
@@ -63,21 +80,32 @@ function statistics(emitter) {
     const sorted = sortedFinite(key === "aoa" ? together(own) : own);
     if (!sorted.length) return [];
     const mean = sorted.reduce((sum, value) => sum + value, 0) / sorted.length;
-    const spread = Math.sqrt(sorted.reduce((sum, value) => sum + (value - mean) ** 2, 0) / sorted.length);
+    const spread = Math.sqrt(
+      sorted.reduce((sum, value) => sum + (value - mean) ** 2, 0) / sorted.length,
+    );
     const [title, quantity] = QUANTITIES[key];
-    const places = [0, 0.5, 1].map((share) => describe(key, quantile(sorted, share), { rf: 6, pa: 3 }[key] ?? 4));
+    const places = [0, 0.5, 1].map((share) =>
+      describe(key, quantile(sorted, share), { rf: 6, pa: 3 }[key] ?? 4),
+    );
     return [[title, ...places, withUnit(quantity, spread < 1e-9 * Math.abs(mean) ? 0 : spread, 2)]];
   });
   const drawn = emitter.to - emitter.from;
-  const which = drawn < emitter.pulses ? `the ${drawn.toLocaleString("en")} pulses drawn` : "all its pulses";
-  return rows.length ? [element("h3", {}, `Over ${which}`), smallTable("", ["", "Least", "Median", "Most", "Std dev"], rows)] : [];
+  const which =
+    drawn < emitter.pulses ? `the ${drawn.toLocaleString("en")} pulses drawn` : "all its pulses";
+  return rows.length
+    ? [
+        element("h3", {}, `Over ${which}`),
+        smallTable("", ["", "Least", "Median", "Most", "Std dev"], rows),
+      ]
+    : [];
 }
 
 // The shortest stretch of time that holds `length` pulses, which avoids the gaps of a beam.
 function densest(t, length) {
   const last = Math.min(length, t.length) - 1;
   let best = 0;
-  for (let i = 0; i + last < t.length; i++) if (t[i + last] - t[i] < 0.8 * (t[best + last] - t[best])) best = i;
+  for (let i = 0; i + last < t.length; i++)
+    if (t[i + last] - t[i] < 0.8 * (t[best + last] - t[best])) best = i;
   return [t[best], t[best + last]];
 }
 
@@ -93,15 +121,22 @@ function plotRun(parent, emitter, mode) {
   const overlay = (key, measured, fit, guides, trim) => {
     const model = [...extent(fit ?? []), ...guides];
     const y = axisFor(key, extent([...extent(measured, trim), ...model]));
-    // The double intervals of lost pulses would flatten the pattern, so the first view leaves them out.
-    const fitting = guides.length ? [] : extent(measured.filter((_, i) => Number.isFinite(fit?.[i])), 0.01);
+    // The double intervals of lost pulses would flatten the pattern, so they start off scale.
+    const fitting = guides.length
+      ? []
+      : extent(
+          measured.filter((_, i) => Number.isFinite(fit?.[i])),
+          0.01,
+        );
     if (model.length) {
       y.show(extent([...model, ...fitting]));
       y.zoom(1.25);
     }
     new Plot(parent, {
       title: y.title,
-      note: model.length ? "dots: pulses; line: fitted pattern; arrows: off scale" : "no pattern was fitted",
+      note: model.length
+        ? "dots: pulses; line: fitted pattern; arrows: off scale"
+        : "no pattern was fitted",
       x: clock,
       y,
       height: 150,
@@ -114,7 +149,14 @@ function plotRun(parent, emitter, mode) {
   };
   overlay("interval", intervals, unpack(mode.fittedInterval), mode.intervalBand ?? [], 0.03);
   const fittedRf = unpack(mode.fittedRf);
-  if (mode.rf) overlay("rf", unpack(mode.rf), fittedRf, mode.rfBand ?? (fittedRf ? [] : mode.rfLevels ?? []), 0.002);
+  if (mode.rf)
+    overlay(
+      "rf",
+      unpack(mode.rf),
+      fittedRf,
+      mode.rfBand ?? (fittedRf ? [] : (mode.rfLevels ?? [])),
+      0.002,
+    );
   plotHistogram(parent, emitter, intervals, axisFor("interval", extent(intervals, 0.01)));
 }
 
@@ -137,20 +179,32 @@ function plotHistogram(parent, emitter, intervals, x) {
     draw(plot) {
       const width = plot.width / HISTOGRAM_BINS;
       plot.context.fillStyle = emitter.colour;
-      binned().forEach((n, bin) => n && plot.context.fillRect(bin * width, Math.min(plot.top(n), plot.height - 2), width, plot.height));
+      binned().forEach(
+        (n, bin) =>
+          n &&
+          plot.context.fillRect(
+            bin * width,
+            Math.min(plot.top(n), plot.height - 2),
+            width,
+            plot.height,
+          ),
+      );
     },
   });
 }
 
 function plotScan(parent, emitter) {
-  const own = (key) => (emitter.scan ? unpack(emitter.scan[key]) : values[key].subarray(emitter.from, emitter.to));
+  const own = (key) =>
+    emitter.scan ? unpack(emitter.scan[key]) : values[key].subarray(emitter.from, emitter.to);
   const [t, pa] = [own("t"), own("pa")];
   if (!pa?.some(Number.isFinite)) return;
   const x = axisFor("t", extent(t));
   if (emitter.scanPeriod) x.show([t[0], Math.min(t[0] + 5 * emitter.scanPeriod, t.at(-1))]);
   new Plot(parent, {
     title: "Beam",
-    note: emitter.scanPeriod ? `one turn in ${withUnit("time", emitter.scanPeriod, 3)}` : "no scan period was measured",
+    note: emitter.scanPeriod
+      ? `one turn in ${withUnit("time", emitter.scanPeriod, 3)}`
+      : "no scan period was measured",
     x,
     y: axisFor("pa", extent(pa)),
     height: 130,

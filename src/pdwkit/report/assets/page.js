@@ -47,7 +47,10 @@ function holderOfMost() {
   for (const { slot, from, to, pulses } of emitters) {
     for (let i = from; i < to; i++) if (isChosen(i)) held[slot] += pulses / (to - from);
   }
-  return emitters.reduce((best, emitter) => (held[emitter.slot] > (held[best?.slot] ?? 0) ? emitter : best), null);
+  return emitters.reduce(
+    (best, emitter) => (held[emitter.slot] > (held[best?.slot] ?? 0) ? emitter : best),
+    null,
+  );
 }
 
 // Set each pulse's colour and the order of painting: the chosen last, and small emitters over large.
@@ -57,7 +60,10 @@ function recolour() {
   const palette = PALETTE.map(pixel);
   const grey = pixel((choice === "all" && !alone) || byTruth ? UNASSIGNED_COLOUR : INK);
   const [behind, front] = [[], []];
-  for (const slot of [NONE, ...[...emitters].sort((a, b) => b.pulses - a.pulses).map((emitter) => emitter.slot)]) {
+  for (const slot of [
+    NONE,
+    ...[...emitters].sort((a, b) => b.pulses - a.pulses).map((emitter) => emitter.slot),
+  ]) {
     const own = slot === NONE ? grey : pixel(emitters[slot].colour);
     for (let i = data.starts[slot]; i < data.starts[slot + 1]; i++) {
       if (isChosen(i)) {
@@ -89,7 +95,9 @@ function inView() {
   }
   const pulses = kept.subarray(0, total);
   const least = total > 20000 ? 1 : 2;
-  const sizeOf = perSlot.map((n) => Math.max(1 + SPARSE.filter((limit) => n < limit).length, least));
+  const sizeOf = perSlot.map((n) =>
+    Math.max(1 + SPARSE.filter((limit) => n < limit).length, least),
+  );
   if (choice === "all" && emitters.length) sizeOf[NONE] = least;
   const extra = choice === "all" ? 0 : 2;
   for (let n = 0; n < total; n++) {
@@ -103,7 +111,8 @@ function inView() {
 function nearest(plot, [left, top], xKey, yKey) {
   let [best, least] = [null, REACH ** 2];
   for (const i of inView()) {
-    const distance = (plot.left(positions[xKey][i]) - left) ** 2 + (plot.top(positions[yKey][i]) - top) ** 2;
+    const distance =
+      (plot.left(positions[xKey][i]) - left) ** 2 + (plot.top(positions[yKey][i]) - top) ** 2;
     if (distance <= least) [best, least] = [i, distance];
   }
   return best;
@@ -122,7 +131,9 @@ function pulseLines(i) {
   const measured = Object.keys(values).filter((key) => Number.isFinite(values[key][i]));
   return [
     slots[i] === NONE ? "Unassigned" : titleOf(emitters[slots[i]]),
-    ...(truth ? [truth[i] ? `Truth: ${data.trueNames[truth[i] - 1]}` : "Truth: a false pulse"] : []),
+    ...(truth
+      ? [truth[i] ? `Truth: ${data.trueNames[truth[i] - 1]}` : "Truth: a false pulse"]
+      : []),
     ...measured.map((key) => `${axes[key].title}: ${describe(key, values[key][i])}`),
   ];
 }
@@ -132,11 +143,21 @@ function labelEmitters(plot, middles) {
   if (choice !== "all" && !chosenEmitter()) return;
   const { context } = plot;
   const taken = [];
-  Object.assign(context, { textAlign: "left", lineWidth: 3, lineJoin: "round", strokeStyle: "#fff", fillStyle: INK });
+  Object.assign(context, {
+    textAlign: "left",
+    lineWidth: 3,
+    lineJoin: "round",
+    strokeStyle: "#fff",
+    fillStyle: INK,
+  });
   for (const emitter of chosenEmitter() ? [chosenEmitter()] : emitters) {
-    const [left, top] = [plot.left(middles[emitter.slot][0]) + 5, plot.top(middles[emitter.slot][1]) - 7];
+    const [left, top] = [
+      plot.left(middles[emitter.slot][0]) + 5,
+      plot.top(middles[emitter.slot][1]) - 7,
+    ];
     const inside = left > 0 && left < plot.width && top > -8 && top < plot.height;
-    if (!inside || taken.some(([x, y]) => Math.abs(x - left) < 18 && Math.abs(y - top) < 11)) continue;
+    if (!inside || taken.some(([x, y]) => Math.abs(x - left) < 18 && Math.abs(y - top) < 11))
+      continue;
     taken.push([left, top]);
     const place = [Math.min(left, plot.width - 16), Math.max(top, 7)];
     context.strokeText(emitter.id, ...place);
@@ -145,8 +166,10 @@ function labelEmitters(plot, middles) {
 }
 
 function addScatter(title, xKey, yKey, height, half = false) {
-  const middle = (key, { from, to }) => quantile(sortedFinite(positions[key].subarray(from, to)), 0.5);
-  const middles = xKey !== "t" && emitters.map((emitter) => [middle(xKey, emitter), middle(yKey, emitter)]);
+  const middle = (key, { from, to }) =>
+    quantile(sortedFinite(positions[key].subarray(from, to)), 0.5);
+  const middles =
+    xKey !== "t" && emitters.map((emitter) => [middle(xKey, emitter), middle(yKey, emitter)]);
   const plot = new Plot(byId("plots"), {
     title,
     x: axes[xKey],
@@ -204,15 +227,19 @@ function drawLane(plot, emitter, top, height) {
 // Lane n, counted from the top, is at position -n; the last is for unassigned pulses.
 function addTimeline() {
   const lanes = [...emitters];
-  if (assigned < count) lanes.push({ id: "none", slot: NONE, from: assigned, to: count, colour: UNASSIGNED_COLOUR });
+  if (assigned < count)
+    lanes.push({ id: "none", slot: NONE, from: assigned, to: count, colour: UNASSIGNED_COLOUR });
   const height = Math.min(lanes.length * Math.min(Math.max(130 / lanes.length, 7), 22), 330);
   const y = new Axis("Emitter", "count", [0.5 - lanes.length, 0.5], { pad: 0 });
   y.ticks = () => {
     const every = Math.ceil((12 * (y.high - y.low)) / height);
-    const named = lanes.filter(({ slot }) => -slot > y.low && -slot < y.high && (lanes.length - 1 - slot) % every === 0);
+    const named = lanes.filter(
+      ({ slot }) => -slot > y.low && -slot < y.high && (lanes.length - 1 - slot) % every === 0,
+    );
     return { unit: "", ticks: named.map(({ slot, id }) => [-slot, String(id)]) };
   };
-  const laneAt = (place) => place && emitters[Math.round(((y.high - y.low) * place[1]) / plot.height - y.high)];
+  const laneAt = (place) =>
+    place && emitters[Math.round(((y.high - y.low) * place[1]) / plot.height - y.high)];
   const plot = new Plot(byId("plots"), {
     title: "On the air",
     x: axes.t,
@@ -221,7 +248,8 @@ function addTimeline() {
     draw() {
       const thickness = Math.max((0.75 * plot.height) / (y.high - y.low), 1);
       const lit = new Uint8Array(NONE + 1);
-      for (let n = order.length - 1; n >= 0 && colours[order[n]] !== DIMMED; n--) lit[slots[order[n]]] = 1;
+      for (let n = order.length - 1; n >= 0 && colours[order[n]] !== DIMMED; n--)
+        lit[slots[order[n]]] = 1;
       for (const pass of [0, 1]) {
         for (const lane of lanes.filter(({ slot }) => lit[slot] === pass)) {
           plot.context.fillStyle = pass ? lane.colour : "#cfd4dc";
@@ -230,7 +258,8 @@ function addTimeline() {
       }
     },
     click: (_, place) => laneAt(place) && choose(`emitter:${laneAt(place).slot}`),
-    hover: (_, place, event) => showTip(laneAt(place) && [titleOf(laneAt(place)), laneAt(place).sentence], event),
+    hover: (_, place, event) =>
+      showTip(laneAt(place) && [titleOf(laneAt(place)), laneAt(place).sentence], event),
   });
   plots.push(plot);
 }
@@ -238,18 +267,25 @@ function addTimeline() {
 function addPlots() {
   addTimeline();
   const has = (key) => key in values;
-  const pairs = [["pw", "Frequency and width"], ["aoa", "Frequency and bearing"]].filter(([key]) => has("rf") && has(key));
+  const pairs = [
+    ["pw", "Frequency and width"],
+    ["aoa", "Frequency and bearing"],
+  ].filter(([key]) => has("rf") && has(key));
   const height = Object.keys(values).length > 3 ? 165 : 260;
   if (has("rf")) addScatter(data.offsets ? "Frequency offset" : "Frequency", "t", "rf", 220);
   for (const [key, title] of pairs) addScatter(title, key, "rf", 250, pairs.length > 1);
   for (const key of ["pa", "pw", "aoa"].filter(has)) addScatter(axes[key].title, "t", key, height);
-  if (has("interval")) addScatter("Interval since the emitter's last pulse", "t", "interval", height);
+  if (has("interval"))
+    addScatter("Interval since the emitter's last pulse", "t", "interval", height);
 }
 
 function fitToChoice() {
   const chosen = order.filter(isChosen);
   for (const [key, axis] of Object.entries(axes)) {
-    const range = extent(Float64Array.from(chosen, (i) => values[key][i]), key === "t" ? 0 : 0.002);
+    const range = extent(
+      Float64Array.from(chosen, (i) => values[key][i]),
+      key === "t" ? 0 : 0.002,
+    );
     if (range.length) axis.show(range);
     if (range.length && key !== "t") axis.zoom(1.3);
   }
@@ -258,9 +294,14 @@ function fitToChoice() {
 function connectControls() {
   const options = new DocumentFragment();
   options.append(new Option("All pulses", "all"));
-  options.append(new Option(`Unassigned: ${data.unassigned.toLocaleString("en")} pulses`, "unassigned"));
-  for (const e of emitters) options.append(new Option(`${titleOf(e)} – ${e.sentence}`, `emitter:${e.slot}`));
-  data.trueNames.forEach((name, n) => options.append(new Option(`True emitter ${name}`, `true:${n + 1}`)));
+  options.append(
+    new Option(`Unassigned: ${data.unassigned.toLocaleString("en")} pulses`, "unassigned"),
+  );
+  for (const e of emitters)
+    options.append(new Option(`${titleOf(e)} – ${e.sentence}`, `emitter:${e.slot}`));
+  data.trueNames.forEach((name, n) =>
+    options.append(new Option(`True emitter ${name}`, `true:${n + 1}`)),
+  );
   byId("choice").append(options);
   const toggle = (wanted) => choose(wanted === choice ? "all" : wanted);
   const actions = {
@@ -275,10 +316,15 @@ function connectControls() {
   for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
   byId("choice").addEventListener("change", ({ target }) => choose(target.value));
   byId("by-truth")?.addEventListener("change", recolour);
-  addEventListener("keydown", ({ key, target }) => key === "Escape" && target.id !== "search" && choose("all"));
+  addEventListener(
+    "keydown",
+    ({ key, target }) => key === "Escape" && target.id !== "search" && choose("all"),
+  );
   for (const table of document.querySelectorAll(".scroller table")) {
     makeSortable(table);
-    table.tBodies[0].addEventListener("click", ({ target }) => toggle(target.closest("tr").dataset.choice));
+    table.tBodies[0].addEventListener("click", ({ target }) =>
+      toggle(target.closest("tr").dataset.choice),
+    );
   }
 }
 
@@ -286,7 +332,9 @@ connectControls();
 addPlots();
 choose("all");
 if (emitters.length) {
-  byId("emitters").querySelectorAll("i").forEach((swatch, slot) => (swatch.style.background = emitters[slot].colour));
+  byId("emitters")
+    .querySelectorAll("i")
+    .forEach((swatch, slot) => (swatch.style.background = emitters[slot].colour));
   makeSearchable(byId("emitters"), byId("search"), byId("matching"));
   showDetail(byId("detail"), emitters[0]);
 }

@@ -23,7 +23,9 @@ function pixel(colour) {
 
 // Plots by their canvas.
 const plotOf = new WeakMap();
-const resizes = new ResizeObserver((entries) => entries.forEach(({ target }) => plotOf.get(target).invalidate()));
+const resizes = new ResizeObserver((entries) =>
+  entries.forEach(({ target }) => plotOf.get(target).invalidate()),
+);
 
 class Plot {
   // `draw(plot)` paints the data.
@@ -121,7 +123,10 @@ class Plot {
   // Paint the points `order` of `xs` and `ys`, given as positions. Setting pixels directly keeps
   // 100,000 points at a few milliseconds, which canvas calls do not.
   scatter(xs, ys, order, colours, sizes) {
-    const [width, height] = [Math.round(this.width * this.ratio), Math.round(this.height * this.ratio)];
+    const [width, height] = [
+      Math.round(this.width * this.ratio),
+      Math.round(this.height * this.ratio),
+    ];
     if (this.image?.width !== width || this.image.height !== height) {
       this.image = new ImageData(width, height);
       Object.assign(this.layer, { width, height });
@@ -154,8 +159,10 @@ class Plot {
       if (!(left >= 0 && left <= this.width && Number.isFinite(top))) return;
       const edge = Math.min(Math.max(top, 1), this.height - 1);
       this.context.moveTo(left, edge);
-      if (top >= 0 && top <= this.height) return this.context.arc(left, top, radius, 0, 2 * Math.PI);
-      for (const side of [-3, 3]) this.context.lineTo(left + side, edge + 5 * Math.sign(edge - top));
+      if (top >= 0 && top <= this.height)
+        return this.context.arc(left, top, radius, 0, 2 * Math.PI);
+      for (const side of [-3, 3])
+        this.context.lineTo(left + side, edge + 5 * Math.sign(edge - top));
     });
     this.context.fill();
   }
@@ -205,7 +212,12 @@ class Plot {
         drag.moved = true;
       } else if (drag.moved) {
         const [left, right, top, bottom] = this.dragged(drag.from, to);
-        const edges = { left: left + MARGIN.left, top: top + MARGIN.top, width: right - left, height: bottom - top };
+        const edges = {
+          left: left + MARGIN.left,
+          top: top + MARGIN.top,
+          width: right - left,
+          height: bottom - top,
+        };
         for (const [key, value] of Object.entries(edges)) this.box.style[key] = `${value}px`;
         this.box.hidden = false;
       }
@@ -215,8 +227,10 @@ class Plot {
       else if (drag?.moved && !drag.moves) {
         const [left, right, top, bottom] = this.dragged(drag.from, this.place(event));
         const along = (axis, share) => axis.low + (axis.high - axis.low) * share;
-        if (right - left < this.width) x.set(along(x, left / this.width), along(x, right / this.width));
-        if (bottom - top < this.height) y.set(along(y, 1 - bottom / this.height), along(y, 1 - top / this.height));
+        if (right - left < this.width)
+          x.set(along(x, left / this.width), along(x, right / this.width));
+        if (bottom - top < this.height)
+          y.set(along(y, 1 - bottom / this.height), along(y, 1 - top / this.height));
       }
       end();
     });
@@ -230,7 +244,9 @@ class Plot {
   // The box of a drag. One that is nearly flat or upright zooms a single axis.
   dragged(from, to) {
     return [this.width, this.height].flatMap((size, k) => {
-      const ends = [from[k], to[k]].map((end) => Math.min(Math.max(end, 0), size)).sort((a, b) => a - b);
+      const ends = [from[k], to[k]]
+        .map((end) => Math.min(Math.max(end, 0), size))
+        .sort((a, b) => a - b);
       return ends[1] - ends[0] > DRAG_PIXELS ? ends : [0, size];
     });
   }
