@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 from scipy import signal as dsp
 
 from pdwkit.extract.extractor import BLOCK, Extractor
-from pdwkit.extract.floor import LONGEST_PULSE
+from pdwkit.extract.raw import LONGEST_PULSE
 from pdwkit.simulate.iq import Burst, digitise, render
 from pdwkit.state import pack, unpack
 
@@ -94,10 +94,13 @@ def test_high_duty_cycle(rng, width, interval):
 
 
 def test_chunks_and_restarts_change_nothing(rng):
-    bursts = [*train(rng, 700, 20, 997), Burst(BLOCK - 9000, 150_000, 14, 0.3)]
-    data = digitise(render(bursts, LENGTH, rng) + 3, "<i2", 100)
+    length = 2 * BLOCK + 100_001
+    bursts = [*train(rng, 700, 30, 997, length), Burst(BLOCK - 90_000, 150_000, 14, 0.3)]
+    bursts += [*train(rng, 90, 30, 40_009, length), *train(rng, 20, 8, 5003, length)]
+    drifting = render(bursts, length, rng) + np.linspace(3, 4, length, dtype=np.float32)
+    data = digitise(drifting, "<i2", 200)
     extractor, tables = Extractor("ci16_le", 1e6), []
-    cuts = [0, 1, 2, 7, *sorted(rng.integers(8, len(data), 12)), len(data)]
+    cuts = [0, 1, 2, 7, *sorted(rng.integers(8, len(data), 150)), len(data)]
     for start, stop in pairwise(cuts):
         tables.append(extractor.push(data[start:stop]))
         extractor = unpack(pack(extractor), Extractor)
@@ -112,7 +115,7 @@ def test_pulses_across_every_boundary_are_whole(rng):
 
 
 def test_state_stays_small_and_pulses_come_promptly(rng):
-    data = render([Burst(5000, 100, 20)], BLOCK, rng).tobytes()
+    data = render([Burst(5000, 100, 20)], 70_000, rng).tobytes()
     extractor = Extractor("cf32_le", 1e6)
     assert [len(extractor.push(data)) for _ in range(20)] == [1] * 20
     assert len(pack(extractor)) < len(data)
@@ -120,9 +123,9 @@ def test_state_stays_small_and_pulses_come_promptly(rng):
 
 @pytest.mark.parametrize("dc", [0.5, 3 - 2j, 40j])
 def test_dc_offset_is_removed(rng, dc):
-    bursts = train(rng, 100, 18)
-    drift = np.linspace(1, 1.02, LENGTH)
-    table = extract(render(bursts, LENGTH, rng) + dc * drift)
+    bursts = train(rng, 100, 18, length=5 * BLOCK)
+    drift = np.linspace(0, 1.5, 5 * BLOCK, dtype=np.float32)
+    table = extract(render(bursts, 5 * BLOCK, rng) + dc + drift)
     assert_found(table, bursts, cycles=0.001)
     assert table["snr_db"].mean() == pytest.approx(18, abs=0.6)
 
@@ -239,6 +242,20 @@ def test_slow_edges_are_timed_at_half_amplitude(rng):
     assert flagged(table) == 0
 
 
+@pytest.mark.parametrize("snr_db", [15, 25, 50])
+def test_a_gaussian_pulse_has_no_others_in_its_skirts(rng, snr_db):
+    offset = np.arange(LENGTH) % 1000 - 500
+    shape = 0.5 ** ((offset / 35) ** 2) * np.exp(1j * offset)
+    table = extract(render([], LENGTH, rng) + 10 ** (snr_db / 20) * shape)
+    assert len(table) == pytest.approx(LENGTH // 1000, rel=0.005)
+    assert table["pw_us"].mean() == pytest.approx(70, rel=0.06)
+
+
+def test_a_short_gap_parts_two_pulses(rng):
+    bursts = [b for a in train(rng, 50, 20) for b in (a, replace(a, start=a.start + 57))]
+    assert_found(extract(render(bursts, LENGTH, rng)), bursts)
+
+
 @pytest.mark.parametrize("snr_db", [30, 50, 70])
 @pytest.mark.parametrize("interval", [130, 3001])
 def test_a_filter_s_ringing_is_no_pulse(rng, snr_db, interval):
@@ -299,9 +316,22 @@ def test_a_pulse_that_runs_into_a_hole_has_no_width(rng):
     assert extract(signal).select("cut", "pw_us").rows() == [(True, None)]
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_any_jumble_gives_one_ordered_table_however_it_is_fed(seed):
+    rng = np.random.default_rng(seed)
+    length = int(10 ** rng.uniform(2, 5.4))
+    draws = rng.uniform([0, 0, 0, -0.5], [length - 1, 3.5, 50, 0.5], (1 + length // 1000, 4))
+    bursts = [Burst(start, 10**width, *rest) for start, width, *rest in draws]
+    data = render(bursts, length, rng, noise=seed % 4 > 0).tobytes()
+    cuts = [0, *sorted(rng.integers(0, len(data), 20)), len(data)]
+    table = pl.concat(Extractor("cf32_le", 1e6).run(data[a:b] for a, b in pairwise(cuts)))
+    assert_frame_equal(table, extract(data), check_exact=True)
+    assert table["toa_us"].is_sorted()
+
+
 @pytest.mark.parametrize("datatype", ["cu8", "ci16_le", "cf32_le"])
 def test_any_bytes_give_a_sound_table(rng, datatype):
-    for size in [*range(0, 70, 3), 1000, 32_768, 100_001, 8 * BLOCK]:
+    for size in [*range(0, 70, 3), 1000, 32_768, 100_001, 600_000]:
         for data in (
             rng.bytes(size),
             bytes(size),

@@ -8,36 +8,33 @@ import numpy as np
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.extract import measure as m
 from pdwkit.extract import tones
-from pdwkit.extract.floor import SEGMENT, quiet_level
-from pdwkit.extract.regions import find_regions
-from pdwkit.extract.samples import CELL, Window
+from pdwkit.extract.floor import quiet_level
+from pdwkit.extract.raw import CELL, FLOOR, Levels, find_regions
+from pdwkit.extract.samples import Encoding, Window
 
-# A pulse may straddle two cells, so a cell starts a region somewhat under the noise's ceiling.
-_TRIGGER_SHARE = 0.65
 # Pulses joined only by what lies 26 dB under them, such as their own tails, are separate.
 _JOINING_POWER = 1 / 400
 # Samples next to a pulse's edge, which belong to neither it nor its surroundings.
 _EDGE_SAMPLES = 3
+# One half of a slow edge or a tail has over this many times the power of the other.
+_FADING = 2.0
 
 
 @dataclass(frozen=True)
 class Search:
-    """Samples, and what is known of their noise: a floor for each segment, and its correlation."""
+    """Samples, and what is known of their noise: the floor and correlation of each segment."""
 
     window: Window
-    floors: FloatArray
-    correlation: float
-    dc: tuple[float, float]
+    noise: FloatArray
+    encoding: Encoding
+    levels: Levels
 
     def regions(self, cell: int, taken_to: int, known_to: int) -> tuple[IntArray, int]:
         """Return the regions that `find_regions` finds, and the cell to go on from."""
         found = np.empty((max(known_to // CELL - cell, 0), 2), np.int64)
-        trigger = _TRIGGER_SHARE * m.noise_ceiling(float(CELL), self.correlation)
-        noise = (self.floors, self.correlation, trigger)
-        count, cell = find_regions(
-            self.window.power, self.window.cells, *noise, cell, taken_to, known_to, found
-        )
-        return found[:count], cell
+        samples = self.window.values, self.levels, self.window.cells
+        count, cell = find_regions(*samples, self.noise, cell, taken_to, known_to, found)
+        return found[:count].copy(), cell
 
     def pulses(self, regions: IntArray) -> FloatArray:
         """Measure the regions, in order. One that holds several pulses gives a row for each."""
@@ -45,12 +42,12 @@ class Search:
         tangled = np.flatnonzero(rows[:, m.TANGLED])
         if not len(tangled):
             return rows
-        parts = [self._untangle(*regions[n].tolist(), rows[n]) for n in tangled]
+        parts = [self._untangle(int(regions[n, 0]), int(regions[n, 1]), rows[n]) for n in tangled]
         rows = np.concatenate([rows[rows[:, m.TANGLED] == 0], *parts])
         return rows[rows[:, m.START].argsort(kind="stable")]
 
     def _measure(self, regions: IntArray) -> FloatArray:
-        return m.measure(self.window, self.floors, self.correlation, self.dc, regions)
+        return m.measure(self.window, self.levels, self.noise, regions)
 
     def _untangle(self, first: int, last: int, whole: FloatArray) -> FloatArray:
         for method in (self._as_tones, self._as_layers):
@@ -60,8 +57,11 @@ class Search:
 
     def _as_tones(self, first: int, last: int, whole: FloatArray) -> FloatArray | None:
         """Part pulses of any strengths, if each keeps to a frequency of its own."""
-        samples = self.window.iq[2 * first : 2 * last].view(np.complex64)
-        fitted = tones.fit_tones(samples, whole[m.FLOOR])
+        # Clipping mixes tones, so that they no longer add up.
+        if self.encoding.is_clipped(whole[m.REACH], whole[m.POWER]):
+            return None
+        iq, _ = self.window.samples(self.levels, [(first, last)])
+        fitted = tones.fit_tones(iq.view(np.complex64), whole[m.FLOOR])
         if fitted is None:
             return None
         rows = np.array([whole] * len(fitted))
@@ -80,7 +80,8 @@ class Search:
             return None
         base = quiet_level(cells, 0.0, 1 + len(cells) // 32)[0]
         floor = max(base, _JOINING_POWER * float(cells.max()), whole[m.FLOOR])
-        raised = replace(self, floors=np.full(len(self.window) // SEGMENT + 1, floor))
+        raised = replace(self, noise=self.noise.copy())
+        raised.noise[:, FLOOR] = floor
         end = min(last + m.SURROUNDINGS // 2, len(self.window))
         regions = raised.regions(first // CELL, first, end)[0]
         rows = raised._measure(regions[regions[:, 0] < last])
@@ -90,10 +91,9 @@ class Search:
         rows[:, m.FLOOR] = whole[m.FLOOR]
         rows[:, m.POWER] += floor - base
         under = self._underneath(first, last, rows)
-        if under is None:
-            return rows
-        rows[:, m.TANGLED] = 1
-        return np.concatenate([rows, under])
+        if under is not None:
+            rows[:, m.TANGLED] = 1
+        return np.concatenate([rows] if under is None else [rows, under])
 
     def _underneath(self, first: int, last: int, above: FloatArray) -> FloatArray | None:
         """Return the weaker pulse that shows between stronger ones, or None if none does."""
@@ -104,9 +104,10 @@ class Search:
         if lengths[clear] < CELL:
             return None
         row = self._measure(np.array([[starts[clear], stops[clear]]]))
-        seen = row[0, m.STOP] - row[0, m.START]
-        # A tail fades, so that only a part of it is over half its own height.
-        if row[0, m.VERDICT] != m.PULSE or row[0, m.TANGLED] or seen < 0.8 * lengths[clear]:
+        _, power = self.window.samples(self.levels, [(starts[clear], stops[clear])])
+        early, late = (half.mean() for half in np.array_split(power, 2))
+        fades = max(early, late) > _FADING * min(early, late)
+        if row[0, m.VERDICT] != m.PULSE or row[0, m.TANGLED] or fades:
             return None
         if lengths[0] < CELL / 2:
             return row[:0]  # its arrival is hidden

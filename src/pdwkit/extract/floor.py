@@ -5,18 +5,14 @@ cycle. A rise in level that lasts becomes the floor, from the segment where it b
 has a constant envelope it is a long pulse, and the old floor is kept.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from pdwkit.arrays import FloatArray
-from pdwkit.extract.samples import CELL, Singles, Window
-from pdwkit.jit import helper, kernel, vector_kernel
-
-SEGMENT = 4096
-# A signal that stays on for longer than this is a carrier, and becomes part of the floor.
-LONGEST_PULSE = 2**20
+from pdwkit.extract.raw import CELL, CORRELATION, FLOOR, LONGEST_PULSE, SEGMENT, Levels, Singles
+from pdwkit.extract.samples import Encoding, Pair, Window
+from pdwkit.jit import lean_helper, lean_kernel, vector_kernel
 
 _CELLS = SEGMENT // CELL
 # A noise-like rise that lasts this many segments is a new floor, and a shorter one is a burst.
@@ -26,14 +22,18 @@ _LASTING = 5
 _QUIET, _QUIET_IF_WHITE, _WHITE_SPREAD = 3.0, 2.2, 1.4 / CELL
 # A level rests on at least this many cells, as the lowest few are low by chance.
 _FEWEST_QUIET = 8
+# So small a share of cells is no group of its own if there are so many times more just above it.
+_FEW, _CROWDED = 1 / 8, 1.8
 # Variance over squared mean of the cells' power: white noise has 1 / CELL, a carrier far less.
 _STEADY_SPREAD = 0.5 / CELL
 # A steady signal that raises the level by less is too weak to be followed as a pulse.
 _PULSE_RISE = 3.5
+# Less than this many times the power of rounding says nothing of the kind of noise.
+_AUDIBLE = 4.0
 # In a file without noise, what lies 70 dB under the strongest signal nearby is rounding error.
 _DYNAMIC_RANGE = 1e7
-# The DC offset moves half way to the mean of this many quiet samples.
-_DC_INERTIA = 2048
+# The DC offset moves half way to the mean of this many quiet samples, in this many segments.
+_DC_INERTIA, _DC_SEGMENTS = 512, 2
 # A first guess at the DC offset is taken if it lowers the level to this share.
 _QUIETER = 0.7
 
@@ -45,70 +45,71 @@ class NoiseFloor:
     """The floor of each segment of a sliding window, known some segments behind its end."""
 
     least: float
-    floors: FloatArray = field(default_factory=lambda: np.empty(0))
-    # How many samples of noise are worth one independent sample: over 1 if it is oversampled.
-    correlation: float = 1.0
+    noise: FloatArray = field(default_factory=lambda: np.empty((0, 2)))
     carrier_segments: int = 0
     # Level, spread and peak from `_LASTING` segments before the first unknown floor onwards.
     summaries: FloatArray = field(default_factory=lambda: np.empty((0, 3)))
     # The last floor before its neighbours had their say, and how many segments it has been kept.
     kept: FloatArray = field(default_factory=lambda: np.zeros(2))
 
-    def add(self, window: Window, start: int, *, final: bool) -> None:
+    def add(self, window: Window, start: int, levels: Levels, *, final: bool) -> None:
         """Take in the window's samples from `start`: whole segments, unless they are the last."""
-        new = _summaries(window, start)
-        levels, spreads = new[:, _LEVEL], new[:, _SPREAD]
-        audible = (levels > 4 * self.least) & (levels < np.inf)
-        steady = spreads < _STEADY_SPREAD
-        self.carrier_segments += int(np.count_nonzero(audible & steady))
-        noise = sorted(spreads[audible & ~steady].tolist())
-        if noise:
-            # The spread tends to 1 as noise stays correlated for longer than a cell.
-            spread = min(noise[len(noise) // 2], 1.0)
-            self.correlation = max(CELL * spread / (1 - 0.9 * spread**2), 1.0)
-
-        before = self.summaries
+        new, before = _summaries(window, start, levels), self.summaries
+        steady = (new[:, _SPREAD] < _STEADY_SPREAD) & (new[:, _LEVEL] > _AUDIBLE * self.least)
+        self.carrier_segments += int(np.count_nonzero(steady))
         if not len(before):
             before = new[:1].repeat(_LASTING, axis=0)
-            self.kept[0] = np.nan_to_num(levels.min(), posinf=0)
+            self.kept[0] = np.nan_to_num(new[:, _LEVEL].min(), posinf=0)
         summaries = np.concatenate([before, new])
         if final:
             summaries = np.concatenate([summaries, summaries[-1:].repeat(_LASTING, axis=0)])
-        floors = np.empty(len(summaries) - 2 * _LASTING)
-        _follow(summaries, self.least, self.kept, floors)
-        self.summaries = summaries[len(floors) :]
-        self.floors = np.concatenate([self.floors, floors])
+        noise = np.empty((len(summaries) - 2 * _LASTING, 2))
+        _follow(summaries, self.least, self.kept, noise)
+        self.summaries = summaries[len(noise) :]
+        self.noise = np.concatenate([self.noise, noise])
 
-    def leftover_dc(self, window: Window) -> tuple[float, float]:
-        """Return by how much to move the DC offset, judging by the newest segment with a floor."""
-        start = (len(self.floors) - 1) * SEGMENT
-        part = window.part(start, start + SEGMENT)
-        return _quiet_mean(part.iq, part.cells, _QUIET * self.floors[-1], _DC_INERTIA)
+    def next_dc(self, window: Window, encoding: Encoding, dc: Pair) -> Pair:
+        """Return the DC offset, moved towards that of the newest segments with a floor."""
+        part = window.after((len(self.noise) - _DC_SEGMENTS) * SEGMENT)
+        floor = self.noise[-_DC_SEGMENTS:, FLOOR].min()
+        return _moved_dc(part, _DC_SEGMENTS * SEGMENT, encoding, dc, floor)
 
 
-def first_dc(window: Window, fill: Callable[[tuple[float, float]], object]) -> tuple[float, float]:
-    """Return the DC offset of the first samples, which `fill` puts in the window less an offset."""
+def first_dc(window: Window, encoding: Encoding) -> Pair:
+    """Return the DC offset of a recording's first samples."""
 
-    def level_without(dc: tuple[float, float]) -> float:
-        fill(dc)
-        return float(_summaries(window, 0)[:, _LEVEL].min())
+    def level_without(dc: Pair) -> float:
+        window.weigh(encoding.levels(dc))
+        return float(_summaries(window, 0, encoding.levels(dc))[:, _LEVEL].min())
 
-    level = level_without((0.0, 0.0))
-    cells = window.iq[: 2 * CELL * len(window.cells)].view(np.complex64).reshape(-1, CELL)
-    means = cells[window.cells > 0].mean(axis=1)
+    none, samples = (0.0, 0.0), CELL * len(window.cells)
+    level = level_without(none)
+    iq, _ = window.samples(encoding.levels(none), [(0, samples)])
+    means = iq.view(np.complex64).reshape(-1, CELL).mean(axis=1)[window.cells > 0]
     if len(means) < _FEWEST_QUIET:
-        return 0.0, 0.0
-    move = _quiet_mean(window.iq, window.cells, _QUIET * level, _DC_INERTIA)
+        return none
+    moved = _moved_dc(window, samples, encoding, none, level)
     median = float(np.median(means.real)), float(np.median(means.imag))
     centred = level_without(median)
     # Pulses at the centre frequency also move the median, but taking it off brings no more quiet.
     # And under a large offset, noise with dropouts passes for clean pulses with silence between.
-    return median if centred < _QUIETER * level or centred > level == 0 else move
+    return median if centred < _QUIETER * level or centred > level == 0 else moved
 
 
-def _summaries(window: Window, start: int) -> FloatArray:
+def _moved_dc(window: Window, samples: int, encoding: Encoding, dc: Pair, floor: float) -> Pair:
+    iq, _ = window.samples(encoding.levels(dc), [(0, samples)])
+    i, q = _quiet_mean(iq, window.cells[: samples // CELL], _QUIET * floor)
+    return dc[0] + i, dc[1] + q
+
+
+def _summaries(window: Window, start: int, levels: Levels) -> FloatArray:
     summaries = np.empty((-(-(len(window) - start) // SEGMENT), 3))
-    _summarise(window.power, window.cells, start // CELL, summaries)
+    # A last, short segment borrows from the one before.
+    first = max(min(start, len(window) // CELL * CELL - SEGMENT), 0)
+    part = window.after(first)
+    # Single samples matter only where there are zeros to explain.
+    _, power = part.samples(levels, [(0, 0 if part.cells.min(initial=1) > 0 else len(part))])
+    _summarise(power, part.cells, (start - first) // CELL, summaries)
     return summaries
 
 
@@ -124,23 +125,32 @@ def quiet_level(cells: Singles, least: float, fewest: int) -> tuple[float, float
         count, total, squares = _tally(cells, np.float32(least), limit)
         spread = squares * count / total**2 - 1
         if count < fewest and limit < np.inf:
-            limit = np.float32(max(2.0 * limit, 1e-30))
+            limit = np.float32(2 * limit + 1e-30)
         elif quiet * total > 1.02 * count:
             limit = np.float32(quiet * total / count * limit)
         elif spread > _WHITE_SPREAD and quiet < _QUIET:
             quiet = _QUIET
+        elif count < _FEW * len(cells) and _is_tail(cells, np.float32(least), limit, count):
+            limit = np.float32(_QUIET * limit)
         elif total > 0:
             # Leaving out the loud cells shrinks both figures where noise is correlated.
-            return total / count * limit * (1 + 1.6 * min(spread, 0.7) ** 3), spread * (1 + spread)
+            level = total / count * np.float64(limit)
+            return level * (1 + 2.4 * min(spread, 0.7) ** 3), spread * (1 + spread)
         else:
             return 0.0, 0.0
 
 
-@helper
+@lean_helper
+def _is_tail(cells: Singles, least: np.float32, limit: np.float32, count: float) -> bool:
+    """Tell the low end of narrow-band noise, which cells crowd just above, from rare gaps."""
+    return _tally(cells, least, np.float32(_QUIET * limit))[0] > _CROWDED * count
+
+
+@lean_helper
 def _tally(cells: Singles, least: np.float32, limit: np.float32) -> tuple[float, float, float]:
     """Count the cells within bounds, and sum them and their squares as shares of `limit`."""
     count = total = squares = np.float32(0)
-    scale = np.float32(1 / max(limit, 1e-37))
+    scale = np.float32(1 / (limit + 1e-37))
     for n in range(len(cells)):
         inside = (cells[n] >= least) & (cells[n] <= limit)
         share = cells[n] * scale if inside else np.float32(0)
@@ -150,10 +160,9 @@ def _tally(cells: Singles, least: np.float32, limit: np.float32) -> tuple[float,
     return np.float64(count), np.float64(total), np.float64(squares)
 
 
-@kernel
+@lean_kernel
 def _summarise(power: Singles, cells: Singles, first_cell: int, summaries: FloatArray) -> None:
     for segment in range(len(summaries)):
-        # A last, short segment borrows from the one before.
         stop = min(first_cell + (segment + 1) * _CELLS, len(cells))
         start = max(stop - _CELLS, 0)
         part = cells[start:stop]
@@ -170,7 +179,7 @@ def _summarise(power: Singles, cells: Singles, first_cell: int, summaries: Float
         summaries[segment, _PEAK] = np.int32(highest).view(np.float32)
 
 
-@helper
+@lean_helper
 def _is_noisy(power: Singles) -> bool:
     """Tell noise with dropouts from clean pulses in silence, by how often the power leaps."""
     pairs = leaps = 0
@@ -181,20 +190,29 @@ def _is_noisy(power: Singles) -> bool:
     return pairs > SEGMENT // 8 and leaps > 0.4 * pairs
 
 
-@kernel
-def _follow(summaries: FloatArray, least: float, kept: FloatArray, floors: FloatArray) -> None:
+@lean_kernel
+def _follow(summaries: FloatArray, least: float, kept: FloatArray, noise: FloatArray) -> None:
     floor, kept_for = kept[0], kept[1]
-    for n in range(len(floors)):
+    for n in range(len(noise)):
         at, before = n + _LASTING, floor
         floor, kept_for = _next_floor(summaries, at, max(floor, least), kept_for)
         # A step lies somewhere within a segment, so the higher neighbour sets the threshold.
         after = _next_floor(summaries, at + 1, max(floor, least), kept_for)[0]
         peak = max(summaries[at - 1, _PEAK], summaries[at, _PEAK], summaries[at + 1, _PEAK])
-        floors[n] = max(before, floor, after, least, peak / _DYNAMIC_RANGE)
+        noise[n, FLOOR] = max(before, floor, after, least, peak / _DYNAMIC_RANGE)
+
+        total = count = 0.0
+        for near in range(n, at + _LASTING + 1):
+            level, spread = summaries[near, _LEVEL], summaries[near, _SPREAD]
+            if _AUDIBLE * least < level < np.inf and spread >= _STEADY_SPREAD:
+                total, count = total + spread, count + 1
+        # The spread tends to 1 as noise stays correlated for longer than a cell.
+        spread = min(total / max(count, 1.0), 1.0)
+        noise[n, CORRELATION] = max(CELL * spread / (1 - 0.95 * spread**2), 1.0)
     kept[0], kept[1] = floor, kept_for
 
 
-@helper
+@lean_helper
 def _next_floor(
     summaries: FloatArray, at: int, floor: float, kept_for: float
 ) -> tuple[float, float]:
@@ -213,10 +231,10 @@ def _next_floor(
     return lasting, 0.0
 
 
-@kernel
-def _quiet_mean(iq: Singles, cells: Singles, limit: float, inertia: int) -> tuple[float, float]:
+@vector_kernel
+def _quiet_mean(iq: Singles, cells: Singles, limit: float) -> Pair:
     i = q = 0.0
-    count = inertia
+    count = _DC_INERTIA
     for cell in range(len(cells)):
         if 0 < cells[cell] <= limit:
             count += CELL

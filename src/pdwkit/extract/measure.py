@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.extract.floor import SEGMENT
-from pdwkit.extract.samples import Singles, Window
-from pdwkit.jit import helper, vector_kernel
+from pdwkit.extract import raw
+from pdwkit.extract.raw import SEGMENT, Levels, Singles
+from pdwkit.extract.samples import Window
+from pdwkit.jit import lean_helper, vector_kernel
 
 # The columns of a measurement. Edges are in samples, at half amplitude; frequency and sweep are in
 # radians a sample; reach is the largest I or Q. Tangled is 1 if the envelope is not one pulse's.
@@ -30,29 +31,31 @@ _LOBE_SAMPLES = 24
 _OVERSHOOT, _RIPPLE = 0.3, 0.15
 # Noise adds more than this many times its root mean square to one sample in a million.
 _NOISE_PEAK = 3.4
+# An edge is certain once the samples over half amplitude are so many more than those under it.
+_SURE_LEAD = 5
 _SHORTEST_GAP, _SHORTEST_SHOULDER = 4, 8
 # Each lag is this many times the last, whose error then cannot add up to half a turn.
 _LAG_GROWTH = 6
 # A lag that keeps less of the power than this is past where the phase is linear.
 _COHERENT = 0.6
 _SHORTEST_CHIRP = 16
+# Edges are whole ticks, so that adding a sample number to one is exact wherever a window starts.
+_TICKS = 1024
 
 
-def measure(
-    window: Window,
-    floors: FloatArray,
-    correlation: float,
-    dc: tuple[float, float],
-    regions: IntArray,
-) -> FloatArray:
-    """Return a row of `COLUMNS` values for each region."""
+def measure(window: Window, levels: Levels, noise: FloatArray, regions: IntArray) -> FloatArray:
+    """Return a row of `COLUMNS` values for each region. Regions are in order."""
+    # Only the regions and their surroundings are converted, and no sample twice.
+    spans = np.clip(regions + np.array([-SURROUNDINGS, SURROUNDINGS]), 0, len(window))
+    spans[1:, 0] = np.maximum(spans[1:, 0], spans[:-1, 1])
+    skipped = spans[:, 1] - np.cumsum(spans[:, 1] - spans[:, 0])
     rows = np.zeros((len(regions), COLUMNS))
-    _measure(window.iq, window.power, floors, correlation, *dc, regions, rows)
+    _measure(*window.samples(levels, spans), noise, *levels[2:], regions, skipped, rows)
     return rows
 
 
-@vector_kernel
-def noise_ceiling(samples: float, correlation: float) -> float:
+@lean_helper
+def _noise_ceiling(samples: float, correlation: float) -> float:
     """Return the mean power, in floors, that so many samples of noise pass once in 10^10 tries."""
     share = min(correlation / samples, 1.0)
     return 1 + 7 * math.sqrt(share) + 18 * share
@@ -62,34 +65,36 @@ def noise_ceiling(samples: float, correlation: float) -> float:
 def _measure(
     iq: Singles,
     power: Singles,
-    floors: FloatArray,
-    correlation: float,
+    noise: FloatArray,
     dc_i: float,
     dc_q: float,
     regions: IntArray,
+    skipped: IntArray,
     rows: FloatArray,
 ) -> None:
     for n in range(len(regions)):
-        first, last, row = regions[n, 0], regions[n, 1], rows[n]
-        floor = floors[first // SEGMENT]
+        first, last, row = regions[n, 0] - skipped[n], regions[n, 1] - skipped[n], rows[n]
+        segment = regions[n, 0] // SEGMENT
+        floor, correlation = noise[segment, raw.FLOOR], noise[segment, raw.CORRELATION]
         start, stop, top, half = _extent(power, first, last, floor)
-        row[START] = start - _crossing(power, start, start - 1, half)
-        row[STOP] = stop - 1 + _crossing(power, stop - 1, stop, half)
+        row[START] = skipped[n] + start - _crossing(power, start, start - 1, half)
+        row[STOP] = skipped[n] + stop - 1 + _crossing(power, stop - 1, stop, half)
         row[POWER], row[FLOOR] = top - floor, floor
         row[VERDICT] = _verdict(power, start, stop, row[STOP] - row[START], top, floor, correlation)
-        tangled = _is_tangled(power, first, start, stop, last, top, floor, correlation)
-        row[TANGLED] = tangled and (row[VERDICT] == PULSE or last - first > SURROUNDINGS)
+        # A signal too weak to count may yet carry strong pulses.
+        if row[VERDICT] == PULSE or last - first > SURROUNDINGS:
+            row[TANGLED] = _is_tangled(power, first, start, stop, last, top, floor, correlation)
         if row[VERDICT] != PULSE:
             continue
         inside = iq[2 * start : 2 * stop]
         row[FREQUENCY], row[SWEEP] = _frequency(inside, top - floor, floor)
         row[REACH] = _reach(inside, np.float32(dc_i), np.float32(dc_q))
         # A signal that has become the floor, or that goes on at full strength, has not ended.
-        beyond = min((last + _SHORTEST_SHOULDER) // SEGMENT, len(floors) - 1)
-        row[CUT] = start == 0 or stop == len(power) or floors[beyond] > top / 2
+        beyond = min((regions[n, 1] + _SHORTEST_SHOULDER) // SEGMENT, len(noise) - 1)
+        row[CUT] = start == 0 or stop == len(power) or noise[beyond, raw.FLOOR] > top / 2
 
 
-@helper
+@lean_helper
 def _mean(power: Singles, start: int, stop: int) -> float:
     part, total = power[max(start, 0) : stop], np.float32(0)
     for n in range(len(part)):
@@ -97,7 +102,7 @@ def _mean(power: Singles, start: int, stop: int) -> float:
     return np.float64(total) / max(len(part), 1)
 
 
-@helper
+@lean_helper
 def _extent(power: Singles, first: int, last: int, floor: float) -> tuple[int, int, float, float]:
     """Return the samples from rise to fall, the mean power on top, and that at half amplitude."""
     start, stop, top, half = first, last, 0.0, 0.0
@@ -106,26 +111,40 @@ def _extent(power: Singles, first: int, last: int, floor: float) -> tuple[int, i
         top = _mean(power, start + quarter, stop - quarter)
         half = min((top + 3 * floor) / 4, top)
         before = stop - start
-        start, stop = first, last
-        while start < last - 1 and power[start] < half:
-            start += 1
-        while stop > start + 1 and power[stop - 1] < half:
-            stop -= 1
+        start = _edge(power, first, last, 1, half)
+        stop = _edge(power, last - 1, start - 1, -1, half) + 1
         if abs(stop - start - before) <= before // 16:
             break
     return start, stop, top, half
 
 
-@helper
+@lean_helper
+def _edge(power: Singles, outer: int, limit: int, step: int, half: float) -> int:
+    """Return the sample from which on most are over `half`, going inwards from `outer`.
+
+    The first such sample would come too early on a slow edge in noise, or after a click.
+    """
+    edge, lead = outer, 0
+    for n in range(outer, limit, step):
+        if power[n] >= half:
+            edge, lead = n if lead == 0 else edge, lead + 1
+            if lead == _SURE_LEAD:
+                break
+        elif lead:
+            lead -= 1
+    return edge
+
+
+@lean_helper
 def _crossing(power: Singles, inner: int, outer: int, half: float) -> float:
     """Return how far from sample `inner` towards `outer` the amplitude falls to half."""
     if outer < 0 or outer >= len(power) or not power[outer] < half <= power[inner]:
         return 0.5
     high, low = math.sqrt(power[inner]), math.sqrt(power[outer])
-    return (high - math.sqrt(half)) / max(high - low, 1e-30)
+    return math.floor(_TICKS * (high - math.sqrt(half)) / max(high - low, 1e-30)) / _TICKS
 
 
-@helper
+@lean_helper
 def _verdict(
     power: Singles,
     start: int,
@@ -139,7 +158,7 @@ def _verdict(
     if mean < _FRAGMENT_POWER * floor:
         before = _mean(power, start - SURROUNDINGS, start)
         background = max(floor, (before + _mean(power, stop, stop + SURROUNDINGS)) / 2)
-    needed = max(noise_ceiling(float(stop - start), correlation), _WEAKEST_POWER)
+    needed = max(_noise_ceiling(float(stop - start), correlation), _WEAKEST_POWER)
     if mean < needed * background or top < 2 * floor:
         return NOTHING
     if width < _IMPULSE_SAMPLES and max(width, 2.0) ** 2 * top < _IMPULSE_AREA**2 * floor:
@@ -153,7 +172,7 @@ def _verdict(
     return PULSE
 
 
-@helper
+@lean_helper
 def _is_tangled(
     power: Singles,
     first: int,
@@ -179,12 +198,12 @@ def _is_tangled(
     for n in range(len(part)):
         total += np.sqrt(part[n])
     variance = top - (np.float64(total) / len(part)) ** 2
-    if variance > floor / 2 * noise_ceiling(len(part) / 2, correlation) + _RIPPLE**2 * top:
+    if variance > floor / 2 * _noise_ceiling(len(part) / 2, correlation) + _RIPPLE**2 * top:
         return True
     return _is_shoulder(power, first, start, floor) or _is_shoulder(power, stop, last, floor)
 
 
-@helper
+@lean_helper
 def _is_shoulder(power: Singles, start: int, stop: int, floor: float) -> bool:
     """Tell a weaker pulse beside a strong one, which is level, from a slow edge or a tail."""
     third = (stop - start) // 3
@@ -195,7 +214,7 @@ def _is_shoulder(power: Singles, start: int, stop: int, floor: float) -> bool:
     return min(one, other) > max(one / 3, other / 3, _FRAGMENT_POWER * floor)
 
 
-@helper
+@lean_helper
 def _lagged(iq: Singles, start: int, stop: int, lag: int) -> complex:
     """Return the mean over a stretch of each sample times the conjugate of that `lag` before."""
     early, late = iq[2 * start : 2 * (stop - lag)], iq[2 * (start + lag) : 2 * stop]
@@ -207,14 +226,14 @@ def _lagged(iq: Singles, start: int, stop: int, lag: int) -> complex:
     return complex(np.float64(real) / count, np.float64(imaginary) / count)
 
 
-@helper
+@lean_helper
 def _turn(product: complex, expected: float) -> float:
     """Return by how much, within half a turn, the angle of `product` exceeds `expected`."""
     angle = math.atan2(product.imag, product.real) - expected
     return angle - 2 * math.pi * math.floor(angle / (2 * math.pi) + 0.5)
 
 
-@helper
+@lean_helper
 def _frequency(iq: Singles, signal: float, floor: float) -> tuple[float, float]:
     """Return the centre frequency and, for a chirp, how far it sweeps.
 
@@ -239,7 +258,7 @@ def _frequency(iq: Singles, signal: float, floor: float) -> tuple[float, float]:
     return frequency - 2 * math.pi * math.floor(frequency / (2 * math.pi) + 0.5), 0.0
 
 
-@helper
+@lean_helper
 def _chirp(iq: Singles, snr: float) -> tuple[float, float]:
     """Return centre and sweep from the four quarters; no sweep unless they move steadily."""
     steps = len(iq) // 2 - 1
@@ -258,7 +277,7 @@ def _chirp(iq: Singles, snr: float) -> tuple[float, float]:
     return centre, rise * 4 / 3 if steady and abs(rise) > 3 * noise else 0.0
 
 
-@helper
+@lean_helper
 def _reach(iq: Singles, dc_i: np.float32, dc_q: np.float32) -> float:
     # Positive floats order as their bits do, and a maximum of integers vectorises.
     most = np.int32(0)

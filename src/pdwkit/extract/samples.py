@@ -1,23 +1,26 @@
-"""Raw IQ values as complex samples, with their power."""
+"""Raw IQ values: how they are stored, and a window of them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from pdwkit.arrays import IntArray
-from pdwkit.jit import vector_kernel
+from pdwkit.arrays import BoolArray, FloatArray, IntArray
+from pdwkit.extract import raw
+from pdwkit.extract.raw import CELL, Levels, Raw, Singles
 
-Singles = NDArray[np.float32]
+Pair = tuple[float, float]
 
-# Samples whose power is averaged for detection: the shortest pulse found at full sensitivity.
-CELL = 8
 # No receiver gives values this large, and sums of their squares still fit a float32.
 _LARGEST_VALUE = 1e12
 # Converters of 12 and 14 bits often leave their counts unscaled in 16-bit words.
 _NARROW_RAILS_16 = (2.0**-4, 2.0**-2)
+# Converters stop a count or two short of the rail, and the DC offset moves a little.
+_RAIL_TOLERANCE = 0.012
+# A tone's amplitude passes its largest I or Q only if those were clipped.
+_CLIPPED_EXCESS = 1.02
 
 DATATYPE = re.compile(r"c(?:([iu])(8)|([iu](?=16|32)|f(?=32|64))(\d\d)_([lb])e)")
 
@@ -49,83 +52,57 @@ class Encoding:
         """The power below which values show only their own rounding."""
         return 1e-32 if self.dtype.kind == "f" else self.scale**2 / 2
 
-    @property
-    def rails(self) -> tuple[float, ...]:
-        """The values at which the converter may have saturated."""
-        return (1.0, *_NARROW_RAILS_16) if self.dtype.itemsize == 2 else (1.0,)
+    def levels(self, dc: Pair) -> Levels:
+        """Return what turns raw values into samples without the DC offset."""
+        return self.zero, self.scale, *dc
+
+    def is_clipped(self, reach: FloatArray, power: FloatArray) -> BoolArray:
+        """Tell which pulses saturated the converter, from their largest I or Q and their power."""
+        squared_off = power > (_CLIPPED_EXCESS * reach) ** 2
+        clipped = (abs(reach - 1) < _RAIL_TOLERANCE) & (squared_off | (self.dtype.kind != "f"))
+        for rail in _NARROW_RAILS_16 if self.dtype.itemsize == 2 else ():
+            clipped |= (abs(reach / rail - 1) < _RAIL_TOLERANCE) & squared_off
+        return np.asarray(clipped)
 
 
 @dataclass(frozen=True)
 class Window:
-    """Consecutive samples: I and Q interleaved, the power of each, and that of each whole cell."""
+    """Consecutive samples: raw I and Q, and the mean power of each whole cell."""
 
-    iq: Singles
-    power: Singles
-    cells: Singles
-
-    @classmethod
-    def empty(cls, samples: int = 0) -> Self:
-        """Make room for samples."""
-        sizes = (2 * samples, samples, samples // CELL)
-        return cls(*(np.empty(size, np.float32) for size in sizes))
+    values: Raw = field(default_factory=lambda: np.empty(0, np.uint8))
+    cells: Singles = field(default_factory=lambda: np.empty(0, np.float32))
 
     def __len__(self) -> int:
-        return len(self.power)
+        return len(self.values) // 2
 
-    def part(self, start: int, stop: int) -> "Window":
-        """Return a view. `start` lies on a cell boundary."""
-        return Window(
-            self.iq[2 * start : 2 * stop],
-            self.power[start:stop],
-            self.cells[start // CELL : stop // CELL],
-        )
+    def after(self, start: int) -> "Window":
+        """Return a view of the samples from `start`, which lies on a cell boundary."""
+        return Window(self.values[2 * start :], self.cells[start // CELL :])
 
-    def extended(self, samples: int) -> "Window":
-        """Return a copy with room for more samples at its end."""
-        longer = Window.empty(len(self) + samples)
-        longer.iq[: len(self.iq)] = self.iq
-        longer.power[: len(self)] = self.power
-        longer.cells[: len(self.cells)] = self.cells
-        return longer
+    def extended(self, values: Raw) -> "Window":
+        """Return a copy with more samples at its end, whose cells `weigh` has yet to fill."""
+        joined = np.concatenate([self.values, values], dtype=values.dtype.type, casting="unsafe")
+        cells = np.empty(len(joined) // (2 * CELL), np.float32)
+        cells[: len(self.cells)] = self.cells
+        return Window(joined, cells)
 
-    def fill(self, values: NDArray[Any], encoding: Encoding, dc: tuple[float, float]) -> IntArray:
-        """Take in raw values, less the DC offset. Return the places of those that are no number."""
-        self._convert(values, encoding, dc)
-        if encoding.dtype.kind != "f" or self.power.max(initial=0) < _LARGEST_VALUE**2:
+    def weigh(self, levels: Levels) -> IntArray:
+        """Fill the cells. Zero any samples that are no number, and return their places."""
+        raw.weigh(self.values, levels, np.empty(raw.SEGMENT, np.float32), self.cells)
+        if self.values.dtype.kind != "f":
             return np.empty(0, np.int64)
-        missing = ~(self.power < _LARGEST_VALUE**2)
-        self._convert(np.where(missing.repeat(2), 0, values), encoding, dc)
+        in_no_cell = self.values[2 * CELL * len(self.cells) :]
+        if self.cells.max(initial=0) < _LARGEST_VALUE**2 and not len(in_no_cell):
+            return np.empty(0, np.int64)
+        missing = ~(abs(self.values) < _LARGEST_VALUE).reshape(-1, 2).all(axis=1)
+        self.values[missing.repeat(2)] = 0
+        raw.weigh(self.values, levels, np.empty(raw.SEGMENT, np.float32), self.cells)
         return np.flatnonzero(missing)
 
-    def _convert(self, values: NDArray[Any], encoding: Encoding, dc: tuple[float, float]) -> None:
-        native = values.astype(values.dtype.newbyteorder("="), copy=False).view()
-        native.flags.writeable = False  # or the kernel would be compiled once for each kind
-        _centre(native, encoding.zero, encoding.scale, *dc, self.iq, self.power, self.cells)
-
-
-@vector_kernel
-def _centre(
-    values: NDArray[Any],
-    zero: float,
-    scale: float,
-    dc_i: float,
-    dc_q: float,
-    iq: Singles,
-    power: Singles,
-    cells: Singles,
-) -> None:
-    zero32, scale32 = np.float32(zero), np.float32(scale)
-    dc_i32, dc_q32 = np.float32(dc_i), np.float32(dc_q)
-    for n in range(len(power)):
-        i = (np.float32(values[2 * n]) - zero32) * scale32
-        q = (np.float32(values[2 * n + 1]) - zero32) * scale32
-        # Drivers fill in lost samples with zeros, which must not turn into a signal.
-        present = np.float32((i != 0) | (q != 0))
-        i, q = (i - dc_i32) * present, (q - dc_q32) * present
-        iq[2 * n], iq[2 * n + 1] = i, q
-        power[n] = i * i + q * q
-    for cell in range(len(cells)):
-        total = np.float32(0)
-        for n in range(CELL):
-            total += power[CELL * cell + n]
-        cells[cell] = total * np.float32(1 / CELL)
+    def samples(self, levels: Levels, spans: ArrayLike) -> tuple[Singles, Singles]:
+        """Return I and Q, interleaved, and the power, of one span of samples after the other."""
+        bounds = np.asarray(spans, np.int64)
+        count = int((bounds[:, 1] - bounds[:, 0]).sum())
+        iq, power = np.empty(2 * count, np.float32), np.empty(count, np.float32)
+        raw.convert(self.values, levels, bounds, iq, power)
+        return iq, power

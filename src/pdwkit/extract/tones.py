@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdwkit.arrays import FloatArray
-from pdwkit.jit import helper, kernel
+from pdwkit.jit import lean_helper, lean_kernel
 
 Complexes = NDArray[np.complex128]
 
@@ -28,41 +28,85 @@ def fit_tones(samples: NDArray[np.complex64], floor: float) -> FloatArray | None
     """Return two or three tones that explain the samples, or None if there are no such."""
     if not 2 * _SHORTEST <= len(samples) <= _LONGEST:
         return None
-    residual = samples.astype(np.complex128)
-    bins = 2 << (len(samples) - 1).bit_length()
-    noise = floor * len(samples)
-    left = np.vdot(residual, residual).real - noise
     tones = np.zeros((_MOST_TONES, 5))
+    scratch = np.empty(2 << (len(samples) - 1).bit_length(), np.complex128)
+    count = _fit(samples.astype(np.complex128), floor, scratch, tones)
+    return tones[:count] if count else None
+
+
+@lean_kernel
+def _fit(residual: Complexes, floor: float, scratch: Complexes, tones: FloatArray) -> int:
+    """Add tones, strongest first, until they explain the samples. Return their count, or 0."""
+    left = _excess(residual, floor)
     for count in range(1, _MOST_TONES + 1):
-        peak = np.abs(np.fft.fft(residual, bins)).argmax()
-        tones[count - 1, LAST], tones[count - 1, OMEGA] = len(samples), 2 * math.pi * peak / bins
-        _refit(residual, tones[:count], np.empty_like(residual))
-        before, left = left, np.vdot(residual, residual).real - noise
-        if count > 1 and _explain(tones[:count].tolist(), left, floor):
-            return tones[:count]
+        tones[count - 1, LAST] = len(residual)
+        tones[count - 1, OMEGA] = _strongest(residual, scratch)
+        _refit(residual, tones, count, scratch[: len(residual)])
+        before, left = left, _excess(residual, floor)
+        if count > 1 and _explain(tones, count, left, floor):
+            return count
         if left > (1 - _LEAST_SHARE) * before:
             break
-    return None
+    return 0
 
 
-def _explain(tones: list[list[float]], left: float, floor: float) -> bool:
-    for n, (first, last, omega, real, imaginary) in enumerate(tones):
-        power, length = real**2 + imaginary**2, last - first
+@lean_helper
+def _excess(residual: Complexes, floor: float) -> float:
+    """Return the energy that is more than noise."""
+    energy = 0.0
+    for at in range(len(residual)):
+        energy += residual[at].real ** 2 + residual[at].imag ** 2 - floor
+    return energy
+
+
+@lean_helper
+def _strongest(residual: Complexes, spectrum: Complexes) -> float:
+    """Return the frequency of the highest bin of a radix-2 FFT, which numba does not supply."""
+    size = len(spectrum)
+    for at in range(size):
+        spectrum[at] = residual[at] if at < len(residual) else 0j
+    half = size // 2
+    while half:
+        turn, twiddle = _phasor(-math.pi / half), 1 + 0j
+        for offset in range(half):
+            for at in range(offset, size, 2 * half):
+                one, other = spectrum[at], spectrum[at + half]
+                spectrum[at], spectrum[at + half] = one + other, (one - other) * twiddle
+            twiddle *= turn
+        half //= 2
+    peak, most = 0, 0.0
+    for at in range(size):
+        power = spectrum[at].real ** 2 + spectrum[at].imag ** 2
+        if power > most:
+            peak, most = at, power
+    # The bins lie in bit-reversed order.
+    index, bit = 0, 1
+    while bit < size:
+        index, bit = 2 * index + (peak // bit) % 2, 2 * bit
+    return 2 * math.pi * index / size
+
+
+@lean_helper
+def _explain(tones: FloatArray, count: int, left: float, floor: float) -> bool:
+    for n in range(count):
+        power = tones[n, REAL] ** 2 + tones[n, IMAGINARY] ** 2
+        length = tones[n, LAST] - tones[n, FIRST]
         if length < _SHORTEST or power < _MARGIN * max(floor, left / length):
             return False
-        for other in tones[:n]:
+        for other in range(n):
             # Tones that are not a cycle apart may as well be steps in the shape of one pulse.
-            apart = abs(math.remainder(omega - other[OMEGA], 2 * math.pi))
-            if apart * min(length, other[LAST] - other[FIRST]) < 2 * math.pi:
+            cycles = (tones[n, OMEGA] - tones[other, OMEGA]) / (2 * math.pi)
+            apart = abs(cycles - math.floor(cycles + 0.5))
+            if apart * min(length, tones[other, LAST] - tones[other, FIRST]) < 1:
                 return False
     return True
 
 
-@kernel
-def _refit(residual: Complexes, tones: FloatArray, baseband: Complexes) -> None:
+@lean_helper
+def _refit(residual: Complexes, tones: FloatArray, count: int, baseband: Complexes) -> None:
     """Fit each tone in turn, newest first, to what the others leave. `residual` is kept so."""
     for _ in range(_ROUNDS):
-        for n in range(len(tones) - 1, -1, -1):
+        for n in range(count - 1, -1, -1):
             tone = tones[n]
             _add(residual, tone, 1.0)
             turn, phasor = _phasor(-tone[OMEGA]), 1 + 0j
@@ -83,12 +127,12 @@ def _refit(residual: Complexes, tones: FloatArray, baseband: Complexes) -> None:
             _add(residual, tone, -1.0)
 
 
-@helper
+@lean_helper
 def _phasor(angle: float) -> complex:
     return complex(math.cos(angle), math.sin(angle))
 
 
-@helper
+@lean_helper
 def _add(residual: Complexes, tone: FloatArray, sign: float) -> None:
     turn = _phasor(tone[OMEGA])
     value = sign * complex(tone[REAL], tone[IMAGINARY]) * _phasor(tone[OMEGA] * tone[FIRST])
@@ -97,7 +141,7 @@ def _add(residual: Complexes, tone: FloatArray, sign: float) -> None:
         value *= turn
 
 
-@helper
+@lean_helper
 def _total(baseband: Complexes, first: int, last: int) -> complex:
     total = 0j
     for at in range(first, last):
@@ -105,7 +149,7 @@ def _total(baseband: Complexes, first: int, last: int) -> complex:
     return total
 
 
-@helper
+@lean_helper
 def _gate(baseband: Complexes, first: int, last: int) -> tuple[int, int]:
     """Return the stretch in which the tone is most likely on, given its level in the last such."""
     level = _total(baseband, first, last) * (1 / (last - first))

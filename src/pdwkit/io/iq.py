@@ -95,7 +95,8 @@ def settings_in_name(path: Path) -> tuple[set[float], set[float]]:
     """
     if gqrx := _GQRX.fullmatch(path.name):
         return {float(gqrx[1])}, {float(gqrx[2])}
-    centres, rates = set(), set()
+    centres: set[float] = set()
+    rates: set[float] = set()
     for number, prefix, unit in _QUANTITY.findall(_URH_POINT.sub(r"\1.", path.stem)):
         digits = number.replace(",", ".")
         if float(digits) and (unit or prefix in ("k", "K", "M", "G")):

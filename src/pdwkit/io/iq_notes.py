@@ -2,7 +2,7 @@
 
 from pdwkit.errors import PdwkitError
 from pdwkit.extract.extractor import Extractor
-from pdwkit.extract.floor import LONGEST_PULSE, SEGMENT
+from pdwkit.extract.raw import LONGEST_PULSE, SEGMENT
 from pdwkit.io.messages import counted
 
 # Noise does not come this close to full scale, but samples read in the wrong format do.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 import polars as pl
@@ -73,14 +73,19 @@ def read_recording(source: Source, options: ReadOptions, progress: Progress = si
         rate_hz, recording = _settle(recording, path, name, options, notes)
         extractor = Extractor(recording.datatype, rate_hz)
 
-        def found() -> Iterator[pl.DataFrame]:
-            for data in _chunks(recording, name):
-                yield _placed(extractor.push(data), recording)
-                progress("Finding pulses", extractor.tally.samples, recording.samples)
-            yield _placed(extractor.finish(), recording)
+        def chunks() -> Iterator[bytes]:
+            with reading_errors(name, "an IQ recording"):
+                for data in recording.chunks():
+                    yield data
+                    progress("Finding pulses", extractor.tally.samples, recording.samples)
 
-        frame = gathered(found())
+        frame = gathered(_placed(pulses, recording) for pulses in extractor.run(chunks()))
     check_samples(extractor, name)
+
+    def samples() -> Iterator[bytes]:
+        with ExitStack() as stack, reading_errors(name, "an IQ recording"):
+            yield from _open(source, path, name, options, stack).chunks()
+
     return Table(
         name=name,
         frame=frame,
@@ -88,7 +93,8 @@ def read_recording(source: Source, options: ReadOptions, progress: Progress = si
         units={"toa_us": "us", "rf_mhz": "MHz", "pw_us": "us", "pa_db": "dB"},
         frequency_kind="carrier" if recording.stretches[0].centre_hz else "offset",
         time_zero_ns=recording.time_zero_ns,
-        sigmf=_described(recording, path, rate_hz),
+        sigmf=_described(recording, rate_hz),
+        samples=samples if path and path.is_file() else None,
         notes=(*notes, *findings(extractor)),
     )
 
@@ -100,9 +106,9 @@ def _open(
         return iq_raw.from_array(source)
     if options.format and options.format.lower() not in iq.FORMATS:
         raise UsageError(f"--format: {options.format!r} is no recording's format. Use {_CHOICES}.")
-    kind = (
-        iq.FORMATS[options.format.lower()] if options.format else path and iq.format_in_name(path)
-    )
+    kind = iq.format_in_name(path) if path else None
+    if options.format:
+        kind = iq.FORMATS[options.format.lower()]
     if kind == iq.SIGMF:
         if path is None:
             raise UsageError(
@@ -112,9 +118,7 @@ def _open(
 
         return iq_sigmf.read(path, name, options.rate_hz, stack)
 
-    file = (
-        stack.enter_context(open(source, "rb")) if isinstance(source, str | os.PathLike) else source
-    )  # noqa: SIM115, PTH123
+    file = stack.enter_context(path.open("rb")) if path else cast(IO[bytes], source)
     if file.isatty():
         raise UsageError(f"{name} is a terminal. Pipe the samples in, or name a file.")
     status = path.stat() if path else None
@@ -128,8 +132,7 @@ def _open(
         from pdwkit.io import iq_wav
 
         return iq_wav.read(file, name, size, stack)
-    recording = iq_raw.from_file(file, kind, size)
-    return recording if size is None else replace(recording, sigmf={"global": {}, "captures": []})
+    return iq_raw.from_file(file, kind, size)
 
 
 def _settle(
@@ -167,41 +170,33 @@ def _only(values: set[float], name: str, option: str) -> float | None:
     return next(iter(values), None)
 
 
-def _chunks(recording: Recording, name: str) -> Iterator[bytes]:
-    with reading_errors(name, "an IQ recording"):
-        yield from recording.chunks()
-
-
 def _placed(pulses: pl.DataFrame, recording: Recording) -> pl.DataFrame:
     """Give each pulse the centre frequency and the clock of the stretch in which it began."""
     firsts, centres_hz, late_us = np.array(
         [(each.first, each.centre_hz or 0, each.late_us) for each in recording.stretches]
     ).T
-    starts = pulses["sample_start"].to_numpy()
+    columns = pulses.to_dict()
+    starts = columns["sample_start"].to_numpy()
     stretch = firsts.searchsorted(starts, side="right") - 1
-    changed = [
-        pulses["toa_us"] + pl.Series(late_us[stretch]),
-        pulses["rf_mhz"] + pl.Series(centres_hz[stretch] / 1e6),
-        pulses["sample_start"] + recording.first_index,
-    ]
+    for name, shift in [("toa_us", late_us[stretch]), ("rf_mhz", centres_hz[stretch] / 1e6)]:
+        columns[name] = pl.Series(columns[name].to_numpy() + shift, nan_to_null=True)
+    columns["sample_start"] = pl.Series(starts + recording.first_index)
     if len(firsts) > 1:
-        stops = starts + pulses["sample_count"].to_numpy()
+        stops = starts + columns["sample_count"].to_numpy()
         broken = pl.Series(firsts.searchsorted(stops, side="right") > firsts.searchsorted(starts))
-        changed += [pulses["cut"] | broken, pulses["pw_us"].set(broken, None)]
-    return pulses.with_columns(changed)
+        columns["cut"] |= broken
+        columns["pw_us"] = columns["pw_us"].set(broken, None)
+    return pl.DataFrame(columns)
 
 
-def _described(recording: Recording, path: Path | None, rate_hz: float) -> dict[str, Any] | None:
+def _described(recording: Recording, rate_hz: float) -> dict[str, Any]:
     """Return SigMF metadata for the file, so that results can be laid over its samples."""
-    if recording.sigmf is None or path is None:
-        return None
-    about = {"core:datatype": recording.datatype, "core:version": "1.2.0"}
-    if "core:datatype" not in recording.sigmf["global"]:
-        about["core:dataset"] = path.name
+    meta = recording.sigmf or {"global": {}, "captures": []}
+    about = {"core:datatype": recording.datatype, "core:sample_rate": rate_hz}
     centre_hz = recording.stretches[0].centre_hz
     tuned = {"core:frequency": centre_hz} if centre_hz and len(recording.stretches) == 1 else {}
-    captures = recording.sigmf["captures"] or [{"core:sample_start": recording.first_index}]
+    captures = meta["captures"] or [{"core:sample_start": recording.first_index}]
     return {
-        "global": about | recording.sigmf["global"] | {"core:sample_rate": rate_hz},
+        "global": meta["global"] | about,
         "captures": [capture | tuned for capture in captures],
     }

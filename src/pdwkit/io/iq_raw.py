@@ -4,16 +4,12 @@ import math
 from collections.abc import Generator
 from typing import IO, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from pdwkit.errors import UsageError
 from pdwkit.extract.extractor import BLOCK
 from pdwkit.extract.samples import Encoding
 from pdwkit.io.iq import Recording
-
-# Enough samples at a time that the cost of making their table vanishes.
-CHUNK_SAMPLES = 16 * BLOCK
 
 
 def sample_bytes(datatype: str) -> int:
@@ -23,7 +19,7 @@ def sample_bytes(datatype: str) -> int:
 
 def pieces(file: IO[bytes], datatype: str, size: float = math.inf) -> Generator[bytes]:
     """Yield the next `size` bytes of a file, or as many as it has."""
-    while size > 0 and (data := file.read(int(min(size, CHUNK_SAMPLES * sample_bytes(datatype))))):
+    while size > 0 and (data := file.read(int(min(size, BLOCK * sample_bytes(datatype))))):
         size -= len(data)
         yield data
 
@@ -43,7 +39,7 @@ def from_array(samples: NDArray[Any]) -> Recording:
         )
 
     def chunks() -> Generator[bytes]:
-        for start in range(0, len(samples), CHUNK_SAMPLES):
-            yield samples[start : start + CHUNK_SAMPLES].astype("<c8", copy=False).tobytes()
+        for start in range(0, len(samples), BLOCK):
+            yield samples[start : start + BLOCK].astype("<c8", copy=False).tobytes()
 
     return Recording(datatype="cf32_le", chunks=chunks, samples=len(samples))

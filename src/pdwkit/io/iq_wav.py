@@ -1,5 +1,6 @@
 """WAV and RF64 files with I in the left channel and Q in the right."""
 
+import math
 import os
 from collections.abc import Generator
 from contextlib import ExitStack
@@ -8,8 +9,9 @@ from typing import IO
 import soundfile
 
 from pdwkit.errors import PdwkitError
+from pdwkit.extract.extractor import BLOCK
 from pdwkit.io.iq import Recording
-from pdwkit.io.iq_raw import CHUNK_SAMPLES, pieces, sample_bytes
+from pdwkit.io.iq_raw import pieces, sample_bytes
 from pdwkit.io.messages import counted
 
 # The sample types that lie in the file as SigMF has them. Others, such as 24 bits, are converted.
@@ -30,35 +32,23 @@ def read(file: IO[bytes], name: str, size: int | None, stack: ExitStack) -> Reco
             f"{name}: has {counted(sound.channels, 'channel')}, where IQ has two. "
             "Record the baseband, not the audio."
         )
+    samples = sound.frames if size and sound.frames else None
     stored = _DATATYPES.get(sound.subtype) if sound.endian in ("FILE", "LITTLE") else None
     if stored is None:
 
         def converted() -> Generator[bytes]:
-            while data := bytes(sound.buffer_read(CHUNK_SAMPLES, "int32")):
+            while data := bytes(sound.buffer_read(BLOCK, "int32")):
                 yield data
 
-        samples = None if size is None else sound.frames
         return Recording(
             datatype="ci32_le", chunks=converted, samples=samples, rate_hz=sound.samplerate
         )
 
-    # The library has left the file at the first sample. Writers to a pipe cannot state a length,
-    # and one that was stopped short has left it at zero.
-    if size is None:
-        return Recording(
-            datatype=stored,
-            chunks=lambda: pieces(file, stored, sound.frames * sample_bytes(stored) or 2**63),
-            rate_hz=sound.samplerate,
-        )
-    header = os.lseek(file.fileno(), 0, os.SEEK_CUR)
-    data = sound.frames * sample_bytes(stored) or size - header
+    # The library has left the file at the first sample. A recorder that was stopped short, or that
+    # wrote to a pipe, has left the length at zero.
     return Recording(
         datatype=stored,
-        chunks=lambda: pieces(file, stored, data),
-        samples=data // sample_bytes(stored),
+        chunks=lambda: pieces(file, stored, sound.frames * sample_bytes(stored) or math.inf),
+        samples=samples,
         rate_hz=sound.samplerate,
-        sigmf={
-            "global": {"core:trailing_bytes": size - header - data},
-            "captures": [{"core:sample_start": 0, "core:header_bytes": header}],
-        },
     )

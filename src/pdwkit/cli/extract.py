@@ -1,0 +1,59 @@
+"""`pdwkit extract`."""
+
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from pdwkit.cli.progress import progress_bar
+from pdwkit.errors import UsageError
+from pdwkit.io.messages import printable
+from pdwkit.io.options import ReadOptions
+
+
+def extract(
+    recording: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    out: Path | None = None,
+    format: str | None = None,
+    rate: str | None = None,
+    centre: Annotated[str | None, Parameter(alias="--center")] = None,
+) -> None:
+    """Find the pulses in an IQ recording, and measure arrival, width, amplitude and frequency.
+
+    Args:
+        recording: A SigMF, WAV or raw file, or - for standard input.
+        out: The table to write: .parquet, .csv, .tsv, .jsonl, .arrow or .h5. Default: CSV on
+            standard output.
+        format: cu8, cs8, cs16, cf32, wav or sigmf, when the file's name does not tell.
+        rate: The sample rate, as in 250k, when neither a header nor the name tells.
+        centre: The centre frequency, as in 433.92M. Without one, frequencies are offsets.
+    """
+    from pdwkit.io.iq_pulses import read_recording
+    from pdwkit.io.table import blocks
+    from pdwkit.io.tables import check_table_path, write_table
+
+    options = ReadOptions(format=format, rate=rate, centre=centre)
+    if out is not None:
+        # Samples from a pipe cannot be read again, so a bad --out has to show before they are.
+        check_table_path(out)
+        if out.exists() and Path(recording).exists() and out.samefile(recording):
+            raise UsageError(f"{printable(out)}: is the recording itself. Choose another --out.")
+    with progress_bar() as progress:
+        table = read_recording(recording, options, progress)
+    for note in table.notes:
+        logging.getLogger("pdwkit").info("%s: %s", table.name, note)
+    if out is not None:
+        write_table(table.frame, out)
+        return
+    try:
+        print(",".join(table.columns))
+        for block in blocks(table.frame):
+            sys.stdout.write(block.write_csv(include_header=False))
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as head, has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
