@@ -157,6 +157,19 @@ def test_zoom_is_linked_by_keyboard_and_by_mouse(show):
     assert pictures(page) == before
 
 
+def test_a_pulse_can_be_pointed_at_and_clicked(show):
+    pulses = Pulses.of([0, 500, 1000], rf_mhz=[9000, 9410.5, 9821])
+    emitter = Emitter(id=7, pulses=1, first_toa_us=500, last_toa_us=500)
+    page = show(render_page(Reading(rows=3), [emitter], [pulses], np.array([-1, 7, -1])))
+    plot = page.locator("#plots canvas[aria-label='Frequency']")
+    box = plot.bounding_box()
+    middle = {"x": box["width"] / 2 + 26, "y": box["height"] / 2 - 14}  # between the margins
+    plot.hover(position=middle)
+    expect(page.locator("#tip")).to_have_text("Emitter 7 Time: 500 µs Frequency: 9410.5 MHz")
+    plot.click(position=middle)
+    expect(page.locator("#emitters tbody tr")).to_have_attribute("aria-current", "true")
+
+
 def test_the_truth_shows_what_was_merged_and_missed(show):
     page = show(scene_page(with_truth=True))
     faults = page.locator("#matches tr:has(.fault)")
