@@ -116,6 +116,11 @@ def test_valid_utf8_is_never_taken_for_another_encoding(saved, read):
     assert read(saved("ToA (µs),pa_db,pattern\n" + rows))[0].features[0, 2] == -42.62
 
 
+def test_single_spaces_show_blank_cells(saved, read):
+    pulses, _ = read(saved("toa_us rf_mhz pw_us\n1  2\n3 9410 \n5 9410 6\n"))
+    np.testing.assert_equal(pulses.features[:, :2], [[np.nan, 2], [9410, np.nan], [9410, 6]])
+
+
 def test_no_header(clean, saved, assert_clean):
     path = saved("60 pulses\n" + clean.write_csv(include_header=False, separator=" "))
     assert_clean(path, column=["toa=1", "rf=2", "pw=3", "pa=4", "aoa=5"], unit=["toa=us", "pw=us"])

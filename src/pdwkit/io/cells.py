@@ -43,6 +43,7 @@ _NUMBERS = {
 _POINT, _COMMA = (re.compile(form) for form in _NUMBERS.values())
 _MOMENT = re.compile(r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[./-]\d\d?[./-]\d{2,4}|\d\d?:\d\d:\d\d")
 _LONG_DECIMAL = re.compile(r"\d{9,19}\.\d+")
+_ISO_FORMS = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "%#z")]
 # The years that nanoseconds in 64 bits can hold.
 _ISO_START = r"^(1[7-9]|2[01])\d\d-"
 
@@ -105,15 +106,26 @@ def as_times(text: pl.Series) -> pl.Series:
     >>> as_times(pl.Series(["1970-01-01 00:00:01.000000002Z", "00:01:00,5", "soon"])).to_list()
     [1000000002, 60500000000, None]
     """
+    # A program writes every time in one way, and then one parse is enough.
+    if text.str.contains(_ISO_START).all():
+        for form in _ISO_FORMS:
+            fits = not _parsed(text.head(1), form).has_nulls()
+            if fits and (times := _parsed(text, form)).null_count() == text.null_count():
+                return times
     cell = pl.first().str.strip_chars().str.replace(",", ".", literal=True)
     iso = cell.str.replace(r"^(\d{4})[-/](\d\d)[-/](\d\d)[ Tt]", "${1}-${2}-${3}T")
     iso = pl.when(iso.str.contains(_ISO_START)).then(iso.str.replace(r" ?(UTC|[Zz])$", ""))
-    forms = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z")
-    times = [
-        *(iso.str.to_datetime(form, time_unit="ns", strict=False, cache=False) for form in forms),
-        cell.str.to_time("%H:%M:%S%.f", strict=False, cache=False),
-    ]
-    return text.to_frame().select(pl.coalesce(t.cast(pl.Int64) for t in times)).to_series()
+    tidy = text.to_frame().select(iso).to_series()
+    of_day = cell.str.to_time("%H:%M:%S%.f", strict=False, cache=False).cast(pl.Int64)
+    return (
+        text.to_frame()
+        .select(pl.coalesce(*(_parsed(tidy, form) for form in _ISO_FORMS[:2]), of_day))
+        .to_series()
+    )
+
+
+def _parsed(text: pl.Series, form: str) -> pl.Series:
+    return text.str.to_datetime(form, time_unit="ns", strict=False, cache=False).cast(pl.Int64)
 
 
 def first_fault(text: pl.Series) -> tuple[int, str] | None:

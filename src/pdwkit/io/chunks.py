@@ -72,7 +72,7 @@ class ChunkReader:
             frame = table.frame if isinstance(table.frame, pl.DataFrame) else table.frame.collect()
             if frame.is_empty():
                 return Pulses.of()
-            return self._read(replace(table, frame=frame), frame)
+            return self._read(table, frame)
 
     def _read(self, table: Table, frame: pl.DataFrame) -> Pulses:
         notes: list[str] = []

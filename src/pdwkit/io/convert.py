@@ -29,9 +29,8 @@ NO_CARRIER = (0, -1, -99, -999, -9999)
 def all_possible(column: pl.Series, use: ColumnUse, reading: Reading) -> bool:
     """Return whether a column's least and greatest values show that it has no placeholders."""
     ends = np.array([column.min(), column.max()], dtype=np.float64)
-    return not impossible(ends, use, reading).any() and not (
-        _is_carrier(use, reading) and ends[0] <= 0
-    )
+    (low, high), (least, most) = _POSSIBLE[use.field], in_our_unit(ends, use)
+    return bool(low <= least and most <= high and not (_is_carrier(use, reading) and least <= 0))
 
 
 def impossible(values: FloatArray, use: ColumnUse, reading: Reading) -> BoolArray:

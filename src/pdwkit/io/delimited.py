@@ -120,15 +120,32 @@ class _Parser:
         # The next blocks are read and parsed meanwhile, so that no core waits for the disk.
         ahead: deque[tuple[bytes, Future[pl.DataFrame | None]]] = deque()
         with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
-            for data in filter(
-                None, map(_single_spaced, blocks) if self.separator == " " else blocks
-            ):
+            for data in filter(None, map(self._regular, blocks)):
                 self.schema = self.schema or self._sampled_schema(data)
                 ahead.append((data, pool.submit(self._clean, data, self.schema)))
                 if len(ahead) > _BLOCKS_AHEAD:
                     yield self._frame(*ahead.popleft())
             while ahead:
                 yield self._frame(*ahead.popleft())
+
+    def _regular(self, data: bytes) -> bytes:
+        """Take out the separators that only align cells, or that end every line."""
+        if self.separator == " ":
+            return data if self._has_every_cell(data) else _single_spaced(data)
+        separator, line = self.separator.encode(), data[: data.find(b"\n") + 1]
+        ending = separator + line[len(line.rstrip(b"\r\n")) :]
+        surplus = line.endswith(ending) and line.count(separator) == len(self.text_schema)
+        return data.replace(ending, b"\n") if surplus else data
+
+    def _has_every_cell(self, data: bytes) -> bool:
+        """With just one space for each boundary, two together stand for a blank cell."""
+        lines = data.count(b"\n") + (not data.endswith(b"\n"))
+        return data.count(b" ") == lines * (len(self.text_schema) - 1)
+
+    def _lacks_cells(self, data: bytes, frame: pl.DataFrame) -> bool:
+        """Return whether a line may be short where only spaces tell the columns apart."""
+        short = self.separator == " " and frame[:, -1].has_nulls()
+        return short and not self._has_every_cell(data)
 
     def _frame(self, data: bytes, attempt: Future[pl.DataFrame | None]) -> pl.DataFrame:
         if (frame := attempt.result()) is None:
@@ -159,10 +176,9 @@ class _Parser:
             )
         except pl.exceptions.PolarsError:
             return None
-        # A blank line or a comment leaves a gap in every column of numbers. So does a short row
-        # in the last, which is a fault where spaces set the cells apart.
+        # A blank line or a comment leaves a gap in every column of numbers.
         whole = [not column.null_count() for column in frame if column.dtype.is_numeric()]
-        if not any(whole) or (self.separator == " " and frame[:, -1].null_count()):
+        if not any(whole) or self._lacks_cells(data, frame):
             return None
         return frame
 
@@ -182,7 +198,9 @@ class _Parser:
                 f"Look for a stray {self.separator!r}, or name every column",
             )
         cells = cells.drop(_OVERFLOW)
-        if self.separator == " " and len(short := (is_row & cells[:, -1].is_null()).arg_true()):
+        if self._lacks_cells(data, cells) and len(
+            short := (is_row & cells[:, -1].is_null()).arg_true()
+        ):
             self._refuse(
                 short[0],
                 f"has fewer than the header's {width} cells, and spaces do not show which is "

@@ -88,6 +88,7 @@ def names_sensor(name: str) -> bool:
     return bool(_SENSOR.fullmatch(plain(name)))
 
 
+@lru_cache(maxsize=1024)
 def plain(name: str) -> str:
     """Return a name without case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())

@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from pdwkit.errors import PdwkitError
-from pdwkit.io.cells import as_times
+from pdwkit.io.clock import floats
+from pdwkit.io.iq_captures import Capture, timeline
 from pdwkit.io.limits import check_whole
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.table import Table
@@ -45,8 +46,7 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
     )
     frame = frame.rename(lambda key: key.removeprefix("core:").removeprefix("pdwkit:"))
 
-    offset = meta["global"].get("core:offset", 0)
-    zero_ns, toa_us = _times(frame["sample_start"], meta.get("captures") or [], offset, rate_hz)
+    zero_ns, toa_us = _times(frame["sample_start"], meta, rate_hz)
     columns = {"toa_us": pl.lit(toa_us)}
     if all(edge in frame for edge in _EDGES):
         columns["rf_mhz"] = (pl.col(_EDGES[0]) + pl.col(_EDGES[1])) / 2e6
@@ -66,18 +66,12 @@ def _bytes(path: Path) -> Iterator[bytes]:
         yield from iter(partial(file.read, _COPY_BYTES), b"")
 
 
-def _times(
-    starts: pl.Series, captures: list[dict[str, Any]], offset: int, rate_hz: float
-) -> tuple[int, pl.Series]:
-    """Return the time of the first sample, and µs from it. A dated capture may follow a pause."""
-    samples = (starts.cast(pl.Int64) - offset).cast(pl.Float64).to_numpy()
-    toa_us = samples * 1e6 / rate_hz
-    dated = [each for each in captures if each.get("core:datetime")]
-    dates_ns = as_times(pl.Series([each["core:datetime"] for each in dated], dtype=pl.String))
-    if not dated or dates_ns.has_nulls():
-        return 0, pl.Series(toa_us)
-    # Many writers count a capture's start from the file's first sample, and not from the offset.
-    firsts = np.array([max(each.get("core:sample_start", 0) - offset, 0) for each in dated])
-    pauses_us = (dates_ns - dates_ns[0]).to_numpy() / 1000 - (firsts - firsts[0]) * 1e6 / rate_hz
-    capture = np.maximum(np.searchsorted(firsts, samples, side="right") - 1, 0)
-    return dates_ns[0] - round(firsts[0] * 1e9 / rate_hz), pl.Series(toa_us + pauses_us[capture])
+def _times(starts: pl.Series, meta: dict[str, Any], rate_hz: float) -> tuple[int, pl.Series]:
+    """Return the time of the first sample, and µs from it. A capture may follow a pause."""
+    offset = int(meta["global"].get("core:offset", 0))
+    captures = msgspec.convert(meta.get("captures", []), list[Capture], strict=False)
+    zero_ns, stretches = timeline(captures, offset, rate_hz)
+    firsts, late_us = np.array([(each.first, each.late_us) for each in stretches]).T
+    samples = floats(starts.cast(pl.Int64) - offset)
+    stretch = np.maximum(firsts.searchsorted(samples, side="right") - 1, 0)
+    return zero_ns, pl.Series(samples * 1e6 / rate_hz + late_us[stretch])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,10 +41,11 @@ class Table:
     first_line: int | None = None
     skipped: Sequence[int] = ()
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         """The names of the columns."""
-        return self.frame.collect_schema().names()
+        frame = self.frame
+        return frame.columns if isinstance(frame, pl.DataFrame) else frame.collect_schema().names()
 
     def column(self, wanted: str) -> str:
         """Return the column that a user means: by name, in any case, or by number from 1."""
