@@ -57,7 +57,8 @@ def _toml_rows(table: Mapping[str, Any], *path: str) -> list[dict[str, Any]]:
 
     A table's own key, as in ["Harbour radar".search], is its name, and the next one its mode.
     """
-    values, below = {}, []
+    values: dict[str, Any] = {}
+    below: list[dict[str, Any]] = []
     for key, value in table.items():
         if isinstance(value, dict) and value.keys() <= {"min", "max"}:
             values |= {f"{key} {end}": number for end, number in value.items()}

@@ -59,7 +59,7 @@ class Findings:
     arrivals: dict[str, list[list[tuple[int, float, float]]]] = field(
         default_factory=lambda: defaultdict(list)
     )
-    """For each lot: the labelled target rows so far, the seconds that it took, and the accuracy."""
+    """For each lot: the labelled target rows so far, the processor seconds that it took, and the accuracy."""
 
 
 def reproduce(size: Size, seed: int, progress: Progress = silent) -> Findings:
@@ -103,7 +103,7 @@ def _arrivals(
     curve, before = [], 0
     for count in np.linspace(len(order) // 2, len(order), steps + 1).astype(int).tolist():
         given, lot = np.isin(np.arange(len(rows)), order[:count]), order[before:count]
-        start = time.perf_counter()
+        start = time.process_time()
         if name == REFIT:
             model = batch_svm(rows[given], labels[given])
         elif name == BOOSTED:
@@ -114,7 +114,7 @@ def _arrivals(
             model = OnlineSVM().fit(rows[lot], labels[lot])
         else:
             model = OnlineTrAdaBoost().fit(*task.arguments(given))
-        seconds = time.perf_counter() - start
+        seconds = time.process_time() - start
         curve.append((count, seconds, 100 * float(model.score(rows[test], labels[test]))))
         before = count
     return curve

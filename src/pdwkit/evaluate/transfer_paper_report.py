@@ -49,7 +49,7 @@ def tables(findings: Findings) -> list[Table]:
             " stated share of itself. No baseline was weakened to match.",
         ),
         Table(
-            "Running time: learning online as a % of refitting at each lot of new rows",
+            "Processor time: learning online as a % of refitting at each lot of new rows",
             ["", "against", "paper", "ours, in all", "ours, one lot", "seconds", "against"],
             [_times(findings, name) for name in _PAPER_TIMES],
             f"The later half of the labelled rows arrives in {findings.size.steps} lots. The time"

@@ -45,7 +45,7 @@ class Task:
 
     def arguments(self, labelled: BoolArray) -> tuple[FloatArray, NDArray[Any], FloatArray]:
         """Return X, y and sample_domain for `fit`."""
-        given = np.where(labelled, self.target_labels.astype(object), None)
+        given = np.where(labelled, self.target_labels.astype(object), np.array(None))
         domain = np.repeat([1.0, -1.0], [len(self.source), len(self.target)])
         labels = np.concatenate([self.source_labels.astype(object), given])
         return np.vstack([self.source, self.target]), labels, domain

@@ -202,7 +202,7 @@ def _fit(pairs: _Pairs, chain: IntArray, prior: FloatArray) -> tuple[FloatArray,
     design = np.stack([x, np.ones_like(x)], axis=1)
     weighted = design / pairs.variance[chain].T[:, None]
     # In this form the prior need not be inverted, which a nil variance would forbid.
-    covariance = np.linalg.solve(np.eye(2) + prior @ weighted @ design.mT, prior)
+    covariance = np.linalg.solve(np.eye(2) + prior @ weighted @ design.mT, prior).astype(float)
     return (covariance @ weighted @ pairs.wanted[chain].T[..., None])[..., 0], covariance
 
 

@@ -83,7 +83,7 @@ def shrunk_covariance(errors: FloatArray, share: float | None = None) -> FloatAr
 
 def discriminant(means: FloatArray, covariance: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return the weights and the intercepts of Gaussian classes with one covariance."""
-    weights = np.linalg.solve(covariance, means.T)
+    weights = np.asarray(np.linalg.solve(covariance, means.T), dtype=np.float64)
     return weights, -(means.T * weights).sum(axis=0) / 2
 
 

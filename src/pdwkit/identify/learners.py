@@ -1,6 +1,7 @@
 """The second paper's learners at work on a library: a signature is a row of three features."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,7 @@ def guess_names(
     source, names, fill = _source(entries)
     target = _target(list(heard.values()), fill)
     given = [labels.get(emitter) for emitter in heard]
+    model: Any
     if method == "online":
         model = identify.OnlineSVM(C=_PENALTY, gamma=_GAMMA).fit(source, names)
         for row, name in zip(target, given, strict=True):

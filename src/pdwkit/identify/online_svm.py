@@ -100,7 +100,7 @@ class OnlineSVM(Classifier):
         return shares
 
     def _forget(self) -> None:
-        vars(self).pop("_machine", None)
+        self.__dict__.pop("_machine", None)
 
     def _checked(self, X: Any, y: Any) -> tuple[FloatArray, NDArray[Any]]:
         started = hasattr(self, "_machine")
@@ -141,7 +141,7 @@ class OnlineSVM(Classifier):
         gamma = 1 / features if self.gamma in ("scale", "auto") else self.gamma
         check_scalar(gamma, "gamma", Real, min_val=0, include_boundaries="neither")
         self._gamma = float(gamma)
-        self._codes: dict[object, int] = {}
+        self._codes: dict[Any, int] = {}
         self.n_updates_: int = 0
         self._machine: Machine = _empty_machine(0, 0, features)
 
@@ -168,7 +168,8 @@ class OnlineSVM(Classifier):
         room = len(old.codes)
         room = room if slots <= room else min(max(slots, 2 * room), self._budget)
         self._machine = _empty_machine(room, len(self._codes), old.rows.shape[1])
-        for before, after in zip(old, self._machine, strict=True):
+        for name in Machine._fields:
+            before, after = getattr(old, name), getattr(self._machine, name)
             after[tuple(map(slice, before.shape))] = before
 
 

@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -48,8 +49,9 @@ _SYNONYMS = {
     "repetition": "",
 }
 _NAME_COLUMNS = ("name", "emitter name", "emitter", "signal", "type", "label", "mode")
+_TIME_WORDS = {"toa", "time", "timestamp", "arrival", "start", "t", "ts"}
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?"
-_RANGE = re.compile(rf"({_NUMBER}?)(?:\s*(\.\.\.?|[-–—…]|to|±|\+/?-)\s*({_NUMBER}))?")
+_RANGE = re.compile(rf"({_NUMBER}?)(?:\s*(\.\.\.?|[-–—]|to|±|\+/?-)\s*({_NUMBER}))?")
 # So many rows of single values under one name are measurements with scatter, not variants.
 _CLOUD_ROWS = 10
 # More rows than this add nothing to a cloud's outline.
@@ -69,7 +71,9 @@ class _Column:
 def is_sheet(headers: Iterable[str]) -> bool:
     """Tell a sheet from a table of pulses, which has arrival times."""
     words = {word for header in headers for word in _words(header)}
-    return bool(words & {"pri", "prf", "min", "max", "name"}) and not words & {"toa", "time"}
+    if words >= {"min", "max"}:
+        return "toa" not in words
+    return bool(words & {"pri", "prf", "name"}) and not words & _TIME_WORDS
 
 
 def sheet_entries(
@@ -155,7 +159,7 @@ def _column(header: str, where: str) -> _Column | None:
 def _text(cell: object) -> str:
     if isinstance(cell, float):
         return "" if math.isnan(cell) else f"{cell:.15g}"
-    return "" if cell is None else str(cell).strip()
+    return "" if cell is None else str(cell).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def _signature(
@@ -205,7 +209,8 @@ def _signature(
 
 def _numbers(cell: object, column: _Column) -> list[float]:
     """Read a value, a range, or for levels a list."""
-    text = _text(cell).lower().replace("\N{MINUS SIGN}", "-").strip("[]() ")
+    text = unicodedata.normalize("NFKC", _text(cell)).lower()
+    text = text.replace("\N{MINUS SIGN}", "-").strip("[]() ")
     joint = None
     if isinstance(cell, list | tuple):
         parts = [_text(item) for item in cell]

@@ -19,6 +19,10 @@ _BLUR = 2.0
 # Components are tried at so many of the places that the fit explains worst.
 _SITES = 3
 _ROUNDS = 6
+# The search runs twice. Moving the centres as one at first keeps them in order; setting them free
+# at once keeps a large retuned class from dragging the rest along.
+_RIGID_STEPS = (5, 1)
+_START_STEPS = 10
 # A move must gain this much log-evidence to earn another round.
 _WORTHWHILE = 1.0
 
@@ -41,10 +45,14 @@ def group_means(rows: FloatArray, groups: IntArray) -> FloatArray:
 
 def search(problem: Problem, rng: np.random.RandomState) -> Mixtures:
     """Return the one trial with the most evidence."""
+    return joined([_attempt(problem, steps, rng) for steps in _RIGID_STEPS]).best(1)
+
+
+def _attempt(problem: Problem, rigid_steps: int, rng: np.random.RandomState) -> Mixtures:
     most = max(_FEWEST_TRIALS, _CELLS // problem.allowed.size)
     sites = clusters(problem.rows, 2 * len(problem.centres), rng)
-    trials = problem.improve(_starts(problem, sites, most, rng), 5, rigid=True)
-    trials = problem.improve(trials, 5).best(8)
+    trials = problem.improve(_starts(problem, sites, most, rng), rigid_steps, rigid=True)
+    trials = problem.improve(trials, _START_STEPS - rigid_steps).best(8)
     best = problem.improve(joined([trials, _from_labels(problem)]), 15).best(1)
     for _ in range(_ROUNDS):
         moves = problem.improve(_moves(problem, best, sites, most, rng), 4).best(8)
