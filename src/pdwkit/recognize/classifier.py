@@ -81,4 +81,4 @@ def _choose(
     odds = np.exp(scores - scores.max())
     odds /= odds.sum()
     best = int(np.argmax(odds)) if odds.max() >= MIN_CONFIDENCE else -1
-    return names[best], round(float(odds[best]), 4)
+    return names[best], min(round(float(odds[best]), 4), 0.9999)

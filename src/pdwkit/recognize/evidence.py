@@ -89,13 +89,16 @@ def _spread_evidence(series: Series) -> list[float]:
     """Noise is normal, agility is flat, and a sinusoid crowds its ends."""
     bulk = (series.bulk - series.mean) / series.sd
     squares = bulk * bulk
+    kurtosis = float(squares @ squares) / len(bulk)
     flatness = math.log(4.13 / max(bulk[-1] - bulk[0], 0.1))
     return [
         math.log(len(series)) / 2 - 2,
         math.log(min(series.sd / series.floor, _FAR_ABOVE_FLOOR)),
         10 * (1 - len(bulk) / len(series)),
         *_quantiles(bulk) / 2,
-        2 * math.log(0.1 + float(squares @ squares) / len(bulk) / 2.4),
+        2 * math.log(0.1 + kurtosis / 2.4),
+        math.asinh((kurtosis - 2.3) * math.sqrt(len(bulk)) / 3),
+        math.asinh(float(squares @ bulk) / math.sqrt(6 * len(bulk))),
         math.asinh(flatness * len(bulk) / 4),
         math.log1p(series.stretch[-1] - series.stretch[0]) / 2,
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import kernel
+from pdwkit.jit import lean_kernel
 
 # Sixteen levels, and room to see that there are more.
 _MAX_LEVELS = 22
@@ -29,27 +29,33 @@ class Levels:
         return np.where(np.abs(values - self.centres[level]) <= STRAY_SDS * self.noise, level, -1)
 
 
-def find_levels(values: FloatArray, floor: float) -> Levels:
-    """Return the likeliest levels with a common noise of at least `floor`, which is above 0.
+def find_levels(values: FloatArray, floor: float, ceiling: float = math.inf) -> Levels:
+    """Return the likeliest levels with a common noise between `floor`, above 0, and `ceiling`.
 
     >>> find_levels(np.tile([5.0, 5.1, 8.0, 8.1, 20.0, 20.1], 4), 0.05).centres
     array([ 5.05,  8.05, 20.05])
     """
     best, tally = np.zeros((3, _MAX_LEVELS)), np.empty(len(values), np.int64)
-    count, noise, gain = _search(np.sort(values), floor, best, np.empty((3, _MAX_LEVELS)), tally)
+    trial = np.empty((3, _MAX_LEVELS))
+    count, noise, gain = _search(np.sort(values), floor, ceiling, best, trial, tally)
     order = np.argsort(best[0, :count])
     return Levels(best[0, order], best[1, order], noise, gain / len(values))
 
 
-@kernel
+@lean_kernel
 def _search(
-    ordered: FloatArray, floor: float, best: FloatArray, trial: FloatArray, tally: IntArray
+    ordered: FloatArray,
+    floor: float,
+    ceiling: float,
+    best: FloatArray,
+    trial: FloatArray,
+    tally: IntArray,
 ) -> tuple[int, float, float]:
     """Try ever smaller noise. Rows of `best` and `trial`: centres, sizes, sums of errors."""
     size = len(ordered)
     span = ordered[size - 1] - ordered[0] + 4 * floor
     best_count, best_noise, best_gain = 0, floor, -np.inf
-    sd = span / 2
+    sd = span / 2 if span / 2 < ceiling else ceiling
     while sd > floor / 2:
         stop = 0
         for i in range(size):

@@ -12,7 +12,7 @@ from pdwkit.recognize.classifier import EvidenceModel
 from pdwkit.recognize.levels import find_levels
 from pdwkit.recognize.models import PatternModel
 from pdwkit.recognize.series import Series
-from pdwkit.recognize.shapes import measure_shape
+from pdwkit.recognize.shapes import Shape, measure_shape
 from pdwkit.recognize.study import FIRST_LOOK_PULSES, Study, study
 from pdwkit.timing.chain import align_chain
 from pdwkit.timing.robust import median, quantile, robust_sd, step_of
@@ -107,7 +107,7 @@ def _with_intervals(known: Description, studied: Study, whole: bool) -> Descript
         usable = steady and alignment.flaws < _FEW_FLAWS
         return replace(known, pri_us=alignment.mean_us if usable else None)
 
-    shape = measure_shape(studied.pri, pattern, alignment.frame_pulses)
+    shape = measure_shape(studied.pri, pattern, alignment)
     # The mean of the intervals that were sent, unless they are a part that could mislead.
     own = pattern != "stagger" and (whole or pattern in ("stable", "jitter"))
     pri_us = alignment.mean_us if own or shape.mean is None else shape.mean
@@ -126,7 +126,8 @@ def _with_intervals(known: Description, studied: Study, whole: bool) -> Descript
 
 
 def _with_frequencies(known: Description, studied: Study) -> Description:
-    shape = measure_shape(studied.rf, known.rf_pattern)
+    alignment = studied.alignment
+    shape = measure_shape(studied.rf, known.rf_pattern, alignment) if alignment else Shape()
     return replace(
         known,
         rf_mhz=typical(studied.pulses.features[:, RF]) if shape.mean is None else shape.mean,

@@ -22,10 +22,10 @@ def fitted(run: Pulses, description: Description) -> tuple[FloatArray, FloatArra
     if (alignment := studied.alignment) is None:
         return pri_us, rf_mhz
     real = np.searchsorted(run.toa_us, alignment.toa_us)
-    pri = measure_shape(studied.pri, description.pri_pattern, alignment.frame_pulses)
+    pri = measure_shape(studied.pri, description.pri_pattern, alignment)
     if studied.pri and pri.fitted is not None:
         pri_us[real[studied.pri.series.link + 1]] = pri.fitted
-    rf = measure_shape(studied.rf, description.rf_pattern)
+    rf = measure_shape(studied.rf, description.rf_pattern, alignment)
     if studied.rf and rf.fitted is not None:
         rf_mhz[real[studied.rf.series.link]] = rf.fitted
     return pri_us, rf_mhz

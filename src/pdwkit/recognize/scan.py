@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pdwkit.arrays import FloatArray
+from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.emitters import Description
-from pdwkit.jit import kernel
+from pdwkit.jit import lean_kernel
 from pdwkit.timing.robust import median, quantile, robust_sd
 from pdwkit.tracks import PA, TOA, Envelope
 
@@ -107,11 +107,19 @@ def _turn_bins(peaks_db: FloatArray) -> tuple[float | None, int]:
         regular = (turns > 0) & (np.abs(steps / usual - turns) < _TURN_SLACK + 1 / usual)
         once = regular & (turns == 1)
         if regular.mean() >= 0.8 and once.mean() > 0.5 and usual >= 16:
-            return float(steps[regular].sum() / turns[regular].sum()), int(once.sum()) + 1
+            turn = float(steps[regular].sum() / turns[regular].sum())
+            return turn / _turns_within(turn, lit, power), int(once.sum()) + 1
     return None, 0
 
 
-@kernel
+def _turns_within(turn: float, lit: IntArray, power: FloatArray) -> int:
+    """A receiver that listens only now and then chops the looks, so that every nth seems regular."""
+    parts = np.arange(1, 5)
+    bunched = np.abs(np.exp(2j * np.pi * np.outer(parts, lit / turn)) @ power) / power.sum()
+    return int(parts[np.argmax(bunched)]) if bunched.max() > max(bunched[0] + 0.1, 0.7) else 1
+
+
+@lean_kernel
 def _raise_peaks(
     table: FloatArray, start: int, start_us: float, bin_us: float, peaks_db: FloatArray
 ) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pdwkit.arrays import FloatArray
 from pdwkit.recognize import novelty
-from pdwkit.recognize.novelty import PIECE_PULSES, Keys, familiarity
+from pdwkit.recognize.novelty import PIECE_PULSES, familiarity
 from pdwkit.recognize.scan import extend_envelope
 from pdwkit.tracks import TOA, Profile, Track, Visit, no_pulses
 
@@ -18,6 +18,8 @@ MAX_VISITS = 1000
 _SAMPLE_PULSES = 512
 # A run is renewed when its profile has grown by this factor, as early pulses may be badly sorted.
 _RENEWAL = 8
+# A return to a profile must be this familiar, or a new mode that overlaps it would be lost in it.
+_GOOD_FIT = 2.2
 # What is still foreign after this many pieces is a change, whether or not it has repeated itself.
 _LOOK_AHEAD_PIECES = 24
 
@@ -44,7 +46,6 @@ def advance(track: Track, last: bool = False) -> None:
     if not len(table):
         return
     track.envelope = extend_envelope(track.envelope, table)
-    keys = novelty.keys_of(table)
     if not track.profiles:
         track.profiles.append(Profile(novelty.new_tally()))
     current = track.visits[-1].profile if track.visits else 0
@@ -52,23 +53,20 @@ def advance(track: Track, last: bool = False) -> None:
     while True:
         profile = track.profiles[current]
         if not profile.settled:
-            learnt = _settle(profile, keys, learnt)
+            learnt = _settle(profile, table, learnt)
         if profile.settled:
-            learnt = novelty.follow(keys, profile.tally, learnt)
+            learnt = novelty.follow(table, profile.tally, learnt)
         foreign = learnt + PIECE_PULSES
-        stop, changed = _look_ahead(keys, foreign, profile.tally)
+        stop, changed = _look_ahead(table, foreign, profile.tally)
         if stop is None:
             break
-        successor = _successor(track, keys[foreign + PIECE_PULSES : stop]) if changed else current
+        successor = _successor(track, table[foreign + PIECE_PULSES : stop]) if changed else current
         if successor == current:
-            novelty.learn(keys[learnt:stop], profile.tally)
+            novelty.learn(table[learnt:stop], profile.tally)
             learnt = stop
             continue
-        # The change is where the pulses before fit the old tally best, and those after the new.
-        near = keys[learnt : foreign + PIECE_PULSES]
-        odds = novelty.likelihoods(near, profile.tally)
-        odds -= novelty.likelihoods(near, track.profiles[successor].tally)
-        learnt += int(np.argmax(np.cumsum(odds))) + 1
+        near = table[learnt : foreign + PIECE_PULSES]
+        learnt += novelty.change_point(near, profile.tally, track.profiles[successor].tally)
         _give(track, current, table[given:learnt])
         given, current = learnt, successor
         _give(track, current, table[given : given + 1])
@@ -103,19 +101,19 @@ def count_only(track: Track, pulses: int, first_us: float, last_us: float) -> No
     track.profiles[closing.profile].last_toa_us = closing.last_toa_us
 
 
-def _settle(profile: Profile, keys: Keys, start: int) -> int:
+def _settle(profile: Profile, table: FloatArray, start: int) -> int:
     """Learn pieces until one is familiar from an earlier one than the piece just before it."""
-    while start + 2 * PIECE_PULSES <= len(keys):
-        following = keys[start + PIECE_PULSES : start + 2 * PIECE_PULSES]
+    while start + 2 * PIECE_PULSES <= len(table):
+        following = table[start + PIECE_PULSES : start + 2 * PIECE_PULSES]
         if profile.tally.any() and familiarity(following, profile.tally) >= 1:
             profile.settled = True
             break
-        novelty.learn(keys[start : start + PIECE_PULSES], profile.tally)
+        novelty.learn(table[start : start + PIECE_PULSES], profile.tally)
         start += PIECE_PULSES
     return start
 
 
-def _look_ahead(keys: Keys, foreign: int, tally: FloatArray) -> tuple[int | None, bool]:
+def _look_ahead(table: FloatArray, foreign: int, tally: FloatArray) -> tuple[int | None, bool]:
     """Say where an excursion that starts at `foreign` ends, or where it proves to be a change.
 
     It ends when familiar pulses come back, and is a change when it repeats itself first. The
@@ -124,27 +122,26 @@ def _look_ahead(keys: Keys, foreign: int, tally: FloatArray) -> tuple[int | None
     novel = novelty.new_tally()
     for piece in range(1, _LOOK_AHEAD_PIECES + 1):
         start = foreign + piece * PIECE_PULSES
-        if start + PIECE_PULSES > len(keys):
+        if start + PIECE_PULSES > len(table):
             return None, False
-        part = keys[start : start + PIECE_PULSES]
+        part = table[start : start + PIECE_PULSES]
         if familiarity(part, tally) >= 1:
             return start, False
         if piece > 1 and familiarity(part, novel) >= 1:
             break
-        novelty.learn(keys[start - PIECE_PULSES : start], novel)
+        novelty.learn(table[start - PIECE_PULSES : start], novel)
     return start + PIECE_PULSES, True
 
 
-def _successor(track: Track, keys: Keys) -> int:
+def _successor(track: Track, table: FloatArray) -> int:
     """Return the profile that these pulses belong to: a new one if none fits and there is room."""
-    shares = [familiarity(keys, profile.tally) for profile in track.profiles]
-    # A return must fit well, or a new mode that overlaps an old one would be lost in it.
-    if max(shares) >= 2.5 or len(track.profiles) >= MAX_PROFILES:
+    shares = [familiarity(table, profile.tally) for profile in track.profiles]
+    if max(shares) >= _GOOD_FIT or len(track.profiles) >= MAX_PROFILES:
         best = int(np.argmax(shares))
     else:
         best = len(track.profiles)
         track.profiles.append(Profile(novelty.new_tally(), settled=True))
-    novelty.learn(keys, track.profiles[best].tally)
+    novelty.learn(table, track.profiles[best].tally)
     return best
 
 

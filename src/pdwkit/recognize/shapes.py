@@ -9,6 +9,7 @@ from pdwkit.emitters import Span
 from pdwkit.recognize.steps import Steps, dwell_steps, stagger_steps
 from pdwkit.recognize.study import Fits
 from pdwkit.recognize.waves import WAVES
+from pdwkit.timing.alignment import Alignment
 from pdwkit.timing.robust import quantile, robust_sd
 
 # A random pattern's ends are read at this share, so that a stray cannot set them.
@@ -34,23 +35,23 @@ class Shape:
     fitted: FloatArray | None = None
 
 
-def measure_shape(fits: Fits | None, pattern: str, frame_pulses: int = 0) -> Shape:
-    """Measure a series as the given pattern. `frame_pulses` is a stagger's length, if known."""
-    if fits is None or pattern == "unknown":
+def measure_shape(fits: Fits | None, pattern: str, alignment: Alignment) -> Shape:
+    """Measure a series as the given pattern."""
+    if fits is None:
         return Shape()
     series = fits.series
     if pattern in ("fixed", "stable"):
         return Shape(mean=series.mean, noise=series.sd, fitted=np.full(len(series), series.mean))
     if pattern in WAVES:
         return _wave(fits, pattern)
-    if pattern in ("agile", "jitter"):
+    if pattern in ("agile", "jitter", "unknown"):
         low, high = quantile(series.bulk, _END_SHARE), quantile(series.bulk, 1 - _END_SHARE)
         beyond = (high - low) * _END_SHARE / (1 - 2 * _END_SHARE)
         return Shape(mean=series.mean, span=(low - beyond, high + beyond))
     if pattern == "stagger":
-        return _stepped(fits, stagger_steps(fits, frame_pulses), held=False)
+        return _stepped(fits, stagger_steps(fits, alignment), held=False)
     if pattern == "dwell_switch":
-        return _stepped(fits, dwell_steps(fits), held=True)
+        return _stepped(fits, dwell_steps(fits, alignment), held=True)
     channels = series.mean + series.sd * fits.levels.centres
     steps = Steps(channels, fits.levels.nearest(series.scaled), None, cyclic=False)
     return _stepped(fits, steps if len(channels) > 1 else None, held=False)

@@ -5,10 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.recognize.levels import STRAY_SDS, Levels, find_levels
 from pdwkit.recognize.series import Series
 from pdwkit.recognize.study import Fits
+from pdwkit.timing.alignment import Alignment
 from pdwkit.timing.frames import MAX_LEVELS, shortest_cycle
-from pdwkit.timing.robust import median, robust_sd
+from pdwkit.timing.robust import median, quantile, robust_sd
+
+_LEAST_STEPS = 24
+# In standard deviations of the series.
+_TINY = 1e-3
 
 
 @dataclass(frozen=True)
@@ -30,9 +36,9 @@ class Steps:
         return np.append(self.levels, np.nan)[self.level]
 
 
-def stagger_steps(fits: Fits, frame_pulses: int) -> Steps | None:
+def stagger_steps(fits: Fits, alignment: Alignment) -> Steps | None:
     """Return a stagger's levels, the longest last, or None if one of them was never received."""
-    series, size = fits.series, frame_pulses or fits.repeats.cycle_pulses
+    series, size = fits.series, alignment.frame_pulses or fits.repeats.cycle_pulses
     if size > MAX_LEVELS:
         size = 2 + int(np.argmin(fits.repeats.misfit[2 : MAX_LEVELS + 1]))
     slot = _slots(series, size)
@@ -79,37 +85,73 @@ def _centres(values: FloatArray, group: IntArray, groups: int) -> FloatArray:
     return np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)
 
 
-def dwell_steps(fits: Fits) -> Steps | None:
-    """Return the levels that were held, in the order of their first use after the longest."""
+def dwell_steps(fits: Fits, alignment: Alignment) -> Steps | None:
+    """Return the levels that were held, in their usual order, the longest last."""
     series = fits.series
-    level = fits.levels.nearest(series.scaled)
+    found = _dwell_levels(fits)
+    level = found.nearest(series.scaled)
+    # Noise can throw a single value to the next level.
+    blips = np.flatnonzero((level[:-2] == level[2:]) & series.adjacent[:-1] & series.adjacent[1:])
+    level[blips + 1] = level[blips]
     held = np.unique(level[1:][(level[1:] == level[:-1]) & (level[1:] >= 0)])
     if len(held) < 2:
         return None
-    used = np.isin(level, held)
-    sequence, index, stretch = level[used], series.index[used], series.stretch[used]
-    starts = np.flatnonzero(sequence[1:] != sequence[:-1]) + 1
-    visits = sequence[np.append(0, starts)]
+    centres = series.mean + series.sd * found.centres
+    used = np.flatnonzero(np.isin(level, held))
+    switch = np.flatnonzero(level[used[1:]] != level[used[:-1]])
+    ends, starts = used[switch], used[switch + 1]
+    old, new = level[ends], level[starts]
 
-    size = len(fits.levels.centres)
-    moves = np.zeros((size, size), np.int64)
-    seen = stretch[starts] == stretch[starts - 1]
-    np.add.at(moves, (visits[:-1][seen], visits[1:][seen]), 1)
-    order = [int(held[-1])]
-    for _ in held[1:]:
-        others = held[~np.isin(held, order)]
-        order.append(int(others[np.argmax(moves[order[-1], others])]))
-    order = order[1:] + order[:1]
-    cyclic = moves[order, np.roll(order, -1)].sum() >= max(0.7 * moves.sum(), len(order))
+    # Where lost pulses hide a switch, the time that passed says how many intervals had each level.
+    hidden = series.index[starts] - series.index[ends] - 1
+    passed_us = alignment.toa_us[series.link[starts]] - alignment.toa_us[series.link[ends] + 1]
+    step_us = centres[old] - centres[new]
+    late = np.clip(np.rint((passed_us - hidden * centres[new]) / step_us), 0, hidden)
+    error_us = np.abs(passed_us - hidden * centres[new] - late * step_us)
+    seen = error_us <= STRAY_SDS * series.sd * found.noise * np.sqrt(hidden)
+    seen &= series.stretch[starts] == series.stretch[ends]
 
-    # A switch hidden by lost pulses is put midway. A dwell counts only if both its ends were seen.
-    switches = (index[starts] + index[starts - 1]) / 2
-    whole = stretch[starts[:-1] - 1] == stretch[starts[1:]]
-    lengths, whose = np.diff(switches)[whole], visits[1:-1][whole]
+    moves = np.zeros((len(centres), len(centres)))
+    np.add.at(moves, (old, new), np.where(seen, 1, 0.1))
+    order = _usual_order(moves, held)
+    cyclic = moves[order, np.roll(order, -1)].sum() >= max(0.7 * moves.sum(), 0.7 * len(order))
+
+    # A dwell's length counts only if both its ends were seen.
+    whole = seen[1:] & seen[:-1] & (series.stretch[ends[1:]] == series.stretch[ends[:-1]])
+    lengths, whose = np.diff(series.index[ends] + late)[whole], new[:-1][whole]
     holds = None
     if np.isin(held, whose).all():
-        holds = np.array([np.ceil(median(lengths[whose == each]) - 0.5) for each in order])
-    place = np.full(size + 1, -1)
+        holds = np.array([quantile(np.sort(lengths[whose == each]), 0.49) for each in order])
+    place = np.full(len(centres) + 1, -1)
     place[order] = np.arange(len(order))
-    levels = series.mean + series.sd * fits.levels.centres[order]
-    return Steps(levels, place[level], holds, bool(cyclic))
+    return Steps(centres[order], place[level], holds, bool(cyclic))
+
+
+def _dwell_levels(fits: Fits) -> Levels:
+    """Levels a few times the noise apart look like one, but the steps within a dwell tell."""
+    series = fits.series
+    steps = np.sort(np.abs(np.diff(series.scaled))[series.adjacent])
+    if len(steps) < _LEAST_STEPS:
+        return fits.levels
+    # At least half of the steps are within a dwell; each has 1.6 times the noise of a value.
+    quiet = steps[steps <= 9 * quantile(steps, 0.25)]
+    # Rounding makes a held level flicker. If none does, the grid is that of the levels themselves.
+    moved = np.abs(np.diff(series.scaled)) > _TINY
+    flickers = (moved[1:] & moved[:-1] & series.adjacent[1:] & series.adjacent[:-1]).mean() > 0.02
+    noise = max(robust_sd(quiet) / 1.6, series.floor / series.sd if flickers else _TINY)
+    return (
+        find_levels(series.scaled, noise, noise) if fits.levels.noise > 1.3 * noise else fits.levels
+    )
+
+
+def _usual_order(moves: FloatArray, held: IntArray) -> list[int]:
+    """Chain the levels by their commonest moves, and end on the highest."""
+    chains = [[level] for level in held.tolist()]
+    while len(chains) > 1:
+        joins = moves[np.ix_([chain[-1] for chain in chains], [chain[0] for chain in chains])]
+        np.fill_diagonal(joins, -1)
+        first, second = divmod(int(np.argmax(joins)), len(chains))
+        chains[first] += chains[second]
+        del chains[second]
+    cut = chains[0].index(held[-1]) + 1
+    return chains[0][cut:] + chains[0][:cut]

@@ -1,6 +1,7 @@
 """Align a train whose intervals stay near one another, whatever their pattern."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +20,8 @@ _MANY_FLAWS, _MOST_FLAWS = 0.15, 0.6
 # From this reach, as a share of the centre, sums of intervals begin to overlap.
 _WIDE = 0.21
 _WIDE_PATHS = 3
+# A brief dwell is sought up to this ratio from the main one, short of a lost pulse's 2.
+_RARE_RATIO = 1.9
 # An even distribution reaches this many standard deviations from its centre.
 _REACH_SDS = math.sqrt(3)
 
@@ -37,6 +40,11 @@ def align_chain(toa_us: FloatArray, floor_us: float) -> Alignment:
     if best.flaws <= FEW_FLAWS:
         return best
     wide = guess.reach_us > _WIDE * guess.centre_us
+    if guess.change_us < 0.02 * guess.centre_us and (dwelling := _rare_levels(intervals, guess)):
+        # Following the last interval scores worse than one tight range, even where it is right.
+        found = search(toa_us, dwelling)
+        if found.false_share + found.break_share < best.false_share + best.break_share:
+            best = replace(found, score=max(found.score, best.score))
     ranges = []
     if best.break_share > FEW_FLAWS or best.false_share > _MANY_FLAWS:
         ranges.append((quantile(ordered, 0.01), min(ordered[-1], 2 * quantile(ordered, 0.6))))
@@ -50,6 +58,25 @@ def align_chain(toa_us: FloatArray, floor_us: float) -> Alignment:
     if wide or guess.reach_us > _WIDE * guess.centre_us:
         best = _refine(toa_us, ordered, best, floor_us)
     return best
+
+
+def _rare_levels(intervals: FloatArray, steady: Guess) -> Guess | None:
+    """Widen a steady guess to other intervals that come twice running, as a brief dwell's do."""
+    shares = intervals[1:] / steady.centre_us
+    held = np.abs(intervals[1:] - intervals[:-1]) < 3 * steady.change_us
+    held &= (shares < _RARE_RATIO) & (shares > 1 / _RARE_RATIO)
+    apart = np.abs(intervals[1:] - steady.centre_us) > 3 * steady.reach_us
+    # A false pulse may halve a gap by chance, but seldom twice in the same way.
+    if not (np.diff(np.sort(intervals[1:][held & apart])) < 3 * steady.change_us).any():
+        return None
+    levels_us = np.append(intervals[1:][held], steady.centre_us)
+    low_us, high_us = levels_us.min(), levels_us.max()
+    return steady._replace(
+        centre_us=(low_us + high_us) / 2,
+        reach_us=(high_us - low_us) / 2 + steady.reach_us,
+        tail=0.04,
+        follow=0.9,
+    )
 
 
 def _better(one: Alignment, other: Alignment) -> Alignment:

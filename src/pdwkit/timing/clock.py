@@ -1,10 +1,12 @@
 """The best reading of a train's arrival times."""
 
+import numpy as np
+
 from pdwkit.arrays import FloatArray
 from pdwkit.timing.alignment import Alignment
 from pdwkit.timing.chain import FEW_FLAWS, align_chain
 from pdwkit.timing.frames import align_frames
-from pdwkit.timing.robust import median, step_of
+from pdwkit.timing.robust import quantile, step_of
 
 # No interval is taken as exact to better than this share, so a train without noise reads like one
 # with very little.
@@ -18,8 +20,11 @@ _SD_PER_STEP = 0.41
 def time_step_us(toa_us: FloatArray) -> float:
     """Return the step in which the receiver's clock moves, or 0 if none shows."""
     intervals = toa_us[1:] - toa_us[:-1]
-    usual_us = median(intervals)
+    usual_us = _usual_us(toa_us)
     step_us = step_of(intervals, _FINEST_SHARE * usual_us)
+    single = toa_us.astype(np.float32)
+    if 0 < step_us == np.spacing(single[0]) and (single == toa_us).all():
+        return step_us  # stored as float32, whose step is known however coarse it is
     if not 0 < step_us <= _COARSEST_STEP_SHARE * usual_us:
         return 0.0
     # A clock's steps start from zero; levels that happen to be evenly spaced do not.
@@ -29,7 +34,12 @@ def time_step_us(toa_us: FloatArray) -> float:
 
 def floor_us(toa_us: FloatArray, step_us: float) -> float:
     """Return the least error that an interval can be taken to have."""
-    return max(_FINEST_SHARE * median(toa_us[1:] - toa_us[:-1]), _SD_PER_STEP * step_us)
+    return max(_FINEST_SHARE * _usual_us(toa_us), _SD_PER_STEP * step_us)
+
+
+def _usual_us(toa_us: FloatArray) -> float:
+    """Return an interval that is neither a stump left by a false pulse, nor a pause."""
+    return quantile(np.sort(toa_us[1:] - toa_us[:-1]), 0.35)
 
 
 def align(toa_us: FloatArray, least_us: float) -> Alignment:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import kernel
+from pdwkit.jit import lean_kernel
 from pdwkit.timing.alignment import BREAK_ODDS, MAX_SKIPPED, Alignment, trace_back
 from pdwkit.timing.robust import median, robust_sd
 
@@ -35,9 +35,9 @@ def align_frames(toa_us: FloatArray, floor_us: float) -> list[Alignment]:
     found = []
     for frame_us, sd_us in _recurring_lags(toa_us[:_SEARCHED_PULSES], floor_us):
         levels_us, filled = _fold(toa_us, frame_us, sd_us)
-        # A longer burst of equal intervals is a stable train with silences.
-        odd = np.count_nonzero(np.abs(levels_us - median(levels_us)) > 5 * sd_us)
-        if 2 <= len(levels_us) <= (MAX_FRAME_PULSES if odd > 1 else MAX_LEVELS):
+        # A longer frame of mostly equal intervals is a dwell, or a stable train with silences.
+        steps = np.count_nonzero(np.abs(levels_us[1:] - levels_us[:-1]) > 5 * sd_us)
+        if 2 <= len(levels_us) <= (MAX_FRAME_PULSES if steps > 3 else MAX_LEVELS):
             found.append(align_cycle(toa_us, levels_us, sd_us, 1 - filled))
     return found
 
@@ -136,7 +136,7 @@ def shortest_cycle(levels_us: FloatArray, sd_us: float) -> FloatArray:
     return levels_us
 
 
-@kernel
+@lean_kernel
 def _count_within(ordered: FloatArray, width: float, tally: IntArray) -> None:
     stop = 0
     for start in range(len(ordered)):
@@ -145,7 +145,7 @@ def _count_within(ordered: FloatArray, width: float, tally: IntArray) -> None:
         tally[start] = stop - start
 
 
-@kernel
+@lean_kernel
 def _viterbi(
     toa_us: FloatArray,
     ends_us: FloatArray,

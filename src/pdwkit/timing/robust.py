@@ -9,6 +9,7 @@ SD_PER_MAD = 1.4826
 # How far from a whole number of steps a value may be: rounding, and text with few decimals.
 _STEP_SLACK = 0.05
 _MOST_STEPS = 12
+_VALUES_A_STEP = 3.5
 
 
 def quantile(ordered: FloatArray, share: float) -> float:
@@ -47,8 +48,10 @@ def step_of(values: FloatArray, resolution: float) -> float:
     """
     ordered = np.sort(values)
     gaps = ordered[1:] - ordered[:-1]
+    distinct = np.count_nonzero(gaps > resolution / 1000)
     gaps = gaps[gaps > resolution]
-    if not len(gaps):
+    # Rounding repeats the same few values. Levels that lie on a grid have noise around them.
+    if not len(gaps) or distinct > _VALUES_A_STEP * (len(gaps) + 1):
         return 0.0
     step = float(gaps.min())
     # The step is itself a little off, which many of them would add up.

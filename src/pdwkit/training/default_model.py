@@ -19,7 +19,7 @@ from pdwkit.recognize.model_file import write_model
 from pdwkit.recognize.study import FIRST_LOOK_PULSES, study
 from pdwkit.training.varied_trains import LabelledTrain, varied_train
 
-SHIPPED_TRAINS = 150_000
+SHIPPED_TRAINS = 120_000
 # Simulated trains beside a user's own, which seldom cover every pattern, length and loss.
 BESIDE_OWN_TRAINS = 20_000
 _HIDDEN = (128, 64)

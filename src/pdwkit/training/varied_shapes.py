@@ -9,6 +9,7 @@ from pdwkit.simulate.draws import by_ratio, whole
 from pdwkit.simulate.modes import smooth
 
 _PERIOD_PULSES = (6.0, 200.0)
+_TICKS = 100_000
 
 
 def draw_shape(rng: Generator, pattern: str, count: int) -> tuple[FloatArray, float]:
@@ -27,7 +28,17 @@ def draw_shape(rng: Generator, pattern: str, count: int) -> tuple[FloatArray, fl
     if pattern == "unknown":
         values = _strange(rng, count + 16)[:count]
         return (values - values.mean()) / (np.ptp(values) or 1.0), 0.015
-    return _wave(rng, pattern, count), 0.2
+    values = _wave(rng, pattern, count)
+    if pattern.startswith("ramp") and rng.random() < 0.08:  # even steps in the rate, or in ratio
+        values += rng.uniform(-0.3, 0.3) * values**2
+    return values, 0.2
+
+
+def wave_in_time(rng: Generator, shape: str, times: FloatArray) -> FloatArray:
+    """Draw a wave that follows the clock and not the count of pulses. Times are in intervals."""
+    period = by_ratio(rng, _PERIOD_PULSES) * _TICKS
+    ticks = np.rint(times * _TICKS).astype(np.int64)
+    return smooth(rng, shape, 0.0, 1.0, period).at(ticks)
 
 
 def _wave(rng: Generator, shape: str, count: int) -> FloatArray:
@@ -65,10 +76,10 @@ def _stepped(rng: Generator, pattern: str, count: int) -> tuple[FloatArray, floa
     if not held:
         return levels[turns[:count]], gap / (4 if pattern == "stagger" else 6)
     longest = round(by_ratio(rng, (2.0, 80.0)))
-    least = max(longest // whole(rng, (2, 6)), 2)
+    least = max(longest // whole(rng, (2, 16)), 2)
     holds = (
         np.full(count + 1, longest),
-        rng.integers(least, longest + 1, number)[turns],
+        np.rint(least * (longest / least) ** rng.random(number)).astype(np.int64)[turns],
         rng.integers(least, longest + 1, count + 1),
     )[rng.integers(3)]
     return np.repeat(levels[turns], holds)[rng.integers(holds[0]) :][:count], gap / 6

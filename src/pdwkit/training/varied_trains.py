@@ -6,17 +6,24 @@ from numpy.random import Generator
 from pdwkit.arrays import BoolArray, FloatArray
 from pdwkit.pulses import Pulses
 from pdwkit.recognize.classifier import PRI_PATTERNS, RF_PATTERNS
+from pdwkit.recognize.waves import WAVES
 from pdwkit.simulate.draws import by_ratio, whole
-from pdwkit.training.varied_shapes import burst_intervals, draw_shape, strange_intervals
+from pdwkit.training.varied_shapes import (
+    burst_intervals,
+    draw_shape,
+    strange_intervals,
+    wave_in_time,
+)
 
 LabelledTrain = tuple[Pulses, str, str]
 
 # A shape cannot be called strange on fewer pulses than this.
 _LEAST_STRANGE_PULSES = 48
+_IN_TIME_SHARE = 0.1
 # A real oscillator wanders by up to this much, which a fine receiver sees. It is still fixed.
 _WANDER_MHZ = 0.002
 # The constant patterns are by far the commonest on the air, and strange shapes are many.
-_OFTEN = {"fixed": 1.6, "stable": 1.6, "stagger": 1.6, "hopping": 1.8, "unknown": 1.3}
+_OFTEN = {"fixed": 2.2, "stable": 1.8, "stagger": 1.6, "hopping": 1.8, "unknown": 1.3}
 
 
 def varied_train(rng: Generator) -> LabelledTrain:
@@ -24,7 +31,7 @@ def varied_train(rng: Generator) -> LabelledTrain:
     lengths = ((5.0, 32.0), (16.0, 100.0), (100.0, 450.0), (450.0, 2000.0))
     sent = round(by_ratio(rng, lengths[rng.choice(4, p=[0.1, 0.33, 0.53, 0.04])]))
     intervals, toa_noise, pri_pattern = _intervals(rng, _pick(rng, PRI_PATTERNS, sent), sent)
-    rf_mhz, rf_noise_mhz, rf_pattern = _frequencies(rng, _pick(rng, RF_PATTERNS, sent), sent)
+    rf_mhz, rf_noise_mhz, rf_pattern = _frequencies(rng, _pick(rng, RF_PATTERNS, sent), intervals)
 
     if rng.random() < 0.2:  # noise in each interval, which adds up, in place of each arrival time
         limit = 0.003 if pri_pattern == "stable" else 1.0
@@ -57,7 +64,11 @@ def varied_train(rng: Generator) -> LabelledTrain:
     if rng.random() < 0.05:
         rf_mhz[rng.random(len(rf_mhz)) < rng.uniform(0, 0.4)] = np.nan
     order = np.argsort(toa)
-    return Pulses.of(1000 * toa[order], rf_mhz=rf_mhz[order]), rf_pattern, pri_pattern
+    toa_us = 1000 * toa[order]
+    if rng.random() < 0.04 and (pri_pattern == "stable" or np.ptp(intervals) > 0.7):
+        # Stored as float32 where its step is 256 µs, which is 20 to 45 % of an interval.
+        toa_us = (2.0**31 + toa_us * rng.uniform(0.57, 1.3)).astype(np.float32).astype(np.float64)
+    return Pulses.of(toa_us, rf_mhz=rf_mhz[order]), rf_pattern, pri_pattern
 
 
 def _pick(rng: Generator, patterns: tuple[str, ...], sent: int) -> str:
@@ -81,6 +92,9 @@ def _intervals(rng: Generator, pattern: str, sent: int) -> tuple[FloatArray, flo
     swing = by_ratio(rng, swings)
     if pattern == "jitter" and rng.random() < 0.2:  # each pulse is moved from a steady beat
         values = np.diff(rng.random(sent + 1)) * min(1.0, 0.6 / swing)
+    if pattern in WAVES and swing < 0.6 and rng.random() < _IN_TIME_SHARE:
+        fine = wave_in_time(rng, pattern, np.arange(0, 1.5 * sent, 0.02))
+        values = fine[np.searchsorted(np.cumsum(0.02 / (1 + swing * fine)), np.arange(sent))]
     intervals = 1 + swing * values
     if not noise and pattern in ("stagger", "dwell_switch") and swing > 0.2:
         intervals = np.round(intervals, rng.choice([1, 2]))  # as people type them
@@ -90,11 +104,16 @@ def _intervals(rng: Generator, pattern: str, sent: int) -> tuple[FloatArray, flo
     return np.maximum(intervals, 0.1), min(noise, swing * most_noise / 1.4), shown
 
 
-def _frequencies(rng: Generator, pattern: str, sent: int) -> tuple[FloatArray, float, str]:
+def _frequencies(
+    rng: Generator, pattern: str, intervals: FloatArray
+) -> tuple[FloatArray, float, str]:
     """Return frequencies around 0, their noise, and the pattern that shows."""
+    sent = len(intervals)
     if pattern == "unknown" and sent < _LEAST_STRANGE_PULSES:
         pattern = "fixed"
     values, most_noise = draw_shape(rng, pattern, sent)
+    if pattern in WAVES and np.ptp(intervals) < 0.6 and rng.random() < _IN_TIME_SHARE:
+        values = wave_in_time(rng, pattern, np.cumsum(intervals))
     noise_mhz = by_ratio(rng, ((0.03, 3.0), (1e-5, 25.0))[rng.random() < 0.3])
     if pattern == "fixed":
         drift = np.linspace(-1, 1, sent) * rng.normal(0, 0.7) * (rng.random() < 0.2)
@@ -105,8 +124,12 @@ def _frequencies(rng: Generator, pattern: str, sent: int) -> tuple[FloatArray, f
     least_mhz = min(max(noise_mhz / most_noise, 2 * _WANDER_MHZ), 500.0)
     if pattern == "agile" and rng.random() < 0.05:  # a bell, too wide to be any receiver's noise
         return rng.normal(0, by_ratio(rng, (40.0, 250.0)), sent), noise_mhz, pattern
-    most_mhz = min(1200.0, least_mhz * (2000 if rng.random() < 0.8 else 10))
-    swing_mhz = by_ratio(rng, (least_mhz, most_mhz))
+    swings_mhz = (
+        (max(least_mhz, 10.0), 1200.0),
+        (least_mhz, min(2000 * least_mhz, 1200.0)),
+        (least_mhz, min(10 * least_mhz, 1200.0)),
+    )[rng.choice(3, p=[0.65, 0.25, 0.1])]
+    swing_mhz = by_ratio(rng, swings_mhz)
     noise_mhz = min(noise_mhz, swing_mhz * most_noise) * (rng.random() < 0.95)
     return swing_mhz * values, noise_mhz, pattern if np.ptp(values) else "fixed"
 
