@@ -27,7 +27,9 @@ from pdwkit.progress import Progress
 # Where two would do, the first is meant: a table with semicolons may have decimal commas.
 _SEPARATORS = "\t;|, "
 _SNIFFED_LINES = 20
-_QUOTED = re.compile(r'"[^"]*"')
+_SNIFFED_CHARACTERS = 2000
+# What looks like a separator inside quotes, or between a date and its time, is none.
+_ONE_CELL = re.compile(r'"[^"]*"|\d{4}[-/]\d\d[-/]\d\d \d\d:| UTC')
 # In a header set apart by spaces, a unit in brackets belongs to the name before it.
 _SPACED_CELL = re.compile(r'"([^"]*)"|((?:[#%] *)?\S+(?: [(\[][^\s()\[\]]+[)\]])?)')
 _OTHER_COMMA = re.compile(r"(?<!\d),|,(?!\d)|,\d+,")
@@ -76,7 +78,7 @@ def _separator(lines: list[str]) -> str:
     """Ask the sniffer about the last lines, which are below any titles."""
     filled = [line for line in lines if line.strip() and not line.startswith(COMMENT_MARKS)]
     sample = [
-        re.sub(" +", " ", _QUOTED.sub("x", line[:2000])).strip(" \r\n")
+        re.sub(" +", " ", _ONE_CELL.sub("x", line[:_SNIFFED_CHARACTERS])).strip(" \r\n")
         for line in filled[len(filled) // 2 :][-_SNIFFED_LINES - 1 : -1] or filled[-1:]
     ]
     text = "\n".join(sample).replace("'", "")
