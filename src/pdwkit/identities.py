@@ -22,4 +22,4 @@ class Identity:
     status: Literal["known", "ambiguous", "unknown"]
     candidates: tuple[Candidate, ...] = ()
     nearest: Candidate | None = None
-    """For an unknown emitter, an entry that only one parameter rules out."""
+    """For an unknown emitter, the entry that came closest, if only one quantity is far off."""

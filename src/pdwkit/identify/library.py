@@ -186,7 +186,8 @@ def load_contents(path_or_name: str | Path) -> Contents:
 
 def _is_near(comparison: Comparison) -> bool:
     """Whether all that disagrees concerns one quantity, as pri_us and pri_pattern do."""
-    return len({name.partition("_")[0] for name in _against(comparison)}) == 1
+    quantities = {name.partition("_")[0] for name in _against(comparison)}
+    return len(quantities) <= 1 and comparison.evidence >= _ENOUGH_EVIDENCE
 
 
 def _against(comparison: Comparison) -> tuple[str, ...]:

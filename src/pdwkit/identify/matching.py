@@ -1,5 +1,6 @@
 """Comparing one signature with many at once."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
@@ -11,7 +12,7 @@ from pdwkit.identify.signatures import MAIN_PARAMETERS, Parameter, Signature, Va
 from pdwkit.pulses import FULL_CIRCLE_DEG
 
 LIMIT = 4.0
-"""A parameter further off than this many standard errors rules an entry out."""
+"""Standard errors that rule an entry out: in one parameter, or in the main ones together."""
 
 # How far the same emitter moves from one day to the next, as a standard deviation: a share of
 # the value, and a floor in its unit. Oscillators drift, a width depends on the signal's level,
@@ -69,7 +70,8 @@ class Comparison:
     @property
     def fits(self) -> bool:
         """Whether nothing rules the entry out and something speaks for it."""
-        return self.evidence > 0 and max(self.distances.values()) <= LIMIT
+        together = math.hypot(*(self.distances.get(name, 0.0) for name in MAIN_PARAMETERS))
+        return self.evidence > 0 and max(together, *self.distances.values()) <= LIMIT
 
     @property
     def misfit(self) -> float:
