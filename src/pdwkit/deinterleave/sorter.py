@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from pdwkit.arrays import IntArray
 from pdwkit.deinterleave.auto.sorter import BATCH_PULSES, MIN_PULSES, AutoSorter
 from pdwkit.deinterleave.batches import Batcher
 from pdwkit.deinterleave.box_sorter import BoxSorter
@@ -42,6 +43,10 @@ class Sorter:
     def finish(self) -> Outcome:
         """Sort what is left, and let no pulse wait."""
         return self._method.push(self.batcher.drain(), last=True)
+
+    def remembered_ids(self) -> IntArray:
+        """Return the ids that may still be given to a pulse."""
+        return self._method.ids
 
     @property
     def _method(self) -> AutoSorter | BoxSorter:

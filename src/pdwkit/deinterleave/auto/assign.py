@@ -1,4 +1,4 @@
-"""Giving each pulse to the gate that makes it likeliest. This is the loop that every pulse passes."""
+"""Giving each pulse to the gate that makes it likeliest. Every pulse passes this loop."""
 
 import math
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.cycle_search import least_scatter
 from pdwkit.deinterleave.auto.cycles import follow
-from pdwkit.deinterleave.auto.gates import BINS, WAIT, Gates, bounds, cycle_of, set_cycle
+from pdwkit.deinterleave.auto.gates import BINS, WAIT, Gates, cycle_of, set_cycle
 from pdwkit.jit import lean_helper, lean_kernel
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, PW, RF, Pulses
 
@@ -20,6 +20,7 @@ _MOST_DEFICIT, _CLASH_DEFICIT, _MOST_AMPLITUDE_DEFICIT = 12.0, 5.0, 3.0
 # The log density of a stranger's amplitude, and of one that the gate's level does not predict.
 _ANY_AMPLITUDE = -math.log(60.0)
 _ODD_AMPLITUDE = _ANY_AMPLITUDE - 3.0
+_COMEBACK_COST = 2.0
 _INDEX_BINS = 512
 
 Index = tuple[NDArray[np.uint64], FloatArray]
@@ -34,7 +35,9 @@ def assign(gates: Gates, pulses: Pulses) -> IntArray:
         log_widths = np.log(pulses.features[:, PW])
     for number in np.flatnonzero(gates["period"]):
         _assign_by_cycle(gates, number, pulses, log_widths, places)
-    _assign(gates, _index(gates), pulses.toa_us, pulses.features, log_widths, places)
+    index = np.zeros((2, _INDEX_BINS + 1, (len(gates) + 63) // 64), np.uint64), np.zeros((2, 2))
+    _fill_index(gates, index)
+    _assign(gates, index, pulses.toa_us, pulses.features, log_widths, places)
     return places
 
 
@@ -58,37 +61,38 @@ def _assign_by_cycle(
         gate["taken"] += len(members)
 
 
-def _index(gates: Gates) -> Index:
-    """For bins of frequency and of width, a bit for each gate that reaches them; then all gates."""
-    low, high = (edges[:, [RF, PW]] for edges in bounds(gates))
-    grid = np.zeros((2, 2))
-    for k in range(2):
-        known = np.isfinite(low[:, k])
-        if known.any():
-            start = low[known, k].min()
-            grid[k] = start, _INDEX_BINS / (high[known, k].max() - start)
-    with np.errstate(invalid="ignore"):
-        first, last = (
-            np.nan_to_num((edges - grid[:, 0]) * grid[:, 1], nan=fill)
-            for edges, fill in ((low, 0), (high, _INDEX_BINS))
-        )
-    masks = np.zeros((2, _INDEX_BINS + 1, (len(gates) + 63) // 64), np.uint64)
-    _fill_index(
-        gates, first.clip(0, _INDEX_BINS - 1).copy(), last.clip(0, _INDEX_BINS - 1).copy(), masks
-    )
-    return masks, grid
-
-
 @lean_kernel
-def _fill_index(
-    gates: Gates, first: FloatArray, last: FloatArray, masks: NDArray[np.uint64]
-) -> None:
-    for number in range(len(gates)):
-        bit = np.uint64(gates[number]["period"] == 0) << np.uint64(number % 64)
-        for k in range(2):
-            masks[k, _INDEX_BINS, number // 64] |= bit
-            for place in range(int(first[number, k]), int(last[number, k]) + 1):
-                masks[k, place, number // 64] |= bit
+def _fill_index(gates: Gates, index: Index) -> None:
+    """For bins of frequency and of width, set a bit for each gate that reaches them.
+
+    The last bin, for pulses that lack the value, has all gates. `grid` gets each start and scale.
+    """
+    masks, grid = index
+    for axis in (RF, PW):
+        start, end = math.inf, -math.inf
+        for gate in gates:
+            if gate["scale"][axis]:
+                start = min(start, gate["low"][axis])
+                end = max(end, gate["low"][axis] + BINS / gate["scale"][axis])
+        if start < end:
+            grid[axis, 0], grid[axis, 1] = start, _INDEX_BINS / (end - start)
+        for number in range(len(gates)):
+            gate = gates[number]
+            bit = np.uint64(gate["period"] == 0) << np.uint64(number % 64)
+            first, last = 0, _INDEX_BINS - 1
+            if gate["scale"][axis]:
+                first = _bin(grid, axis, gate["low"][axis])
+                last = _bin(grid, axis, gate["low"][axis] + BINS / gate["scale"][axis])
+            masks[axis, _INDEX_BINS, number // 64] |= bit
+            for place in range(first, last + 1):
+                masks[axis, place, number // 64] |= bit
+
+
+@lean_helper
+def _bin(grid: FloatArray, axis: int, value: float) -> int:
+    if not math.isfinite(value):
+        return _INDEX_BINS
+    return int(min(max((value - grid[axis, 0]) * grid[axis, 1], 0.0), _INDEX_BINS - 1.0))
 
 
 @lean_helper
@@ -145,12 +149,7 @@ def _assign(
         if places[i] != NO_GATE:
             continue
         time, rf, pw, pa = times[i], features[i, RF], log_widths[i], features[i, PA]
-        rf_bin = pw_bin = _INDEX_BINS
-        if math.isfinite(rf):
-            rf_bin = int(min(max((rf - grid[0, 0]) * grid[0, 1], 0.0), _INDEX_BINS - 1.0))
-        if math.isfinite(pw):
-            pw_bin = int(min(max((pw - grid[1, 0]) * grid[1, 1], 0.0), _INDEX_BINS - 1.0))
-
+        rf_bin, pw_bin = _bin(grid, RF, rf), _bin(grid, PW, pw)
         chosen, best, chosen_off = NO_GATE, -math.inf, 0.0
         for word in range(masks.shape[2]):
             bits = masks[0, rf_bin, word] & masks[1, pw_bin, word]
@@ -190,9 +189,8 @@ def _assign(
                     score += gate["table"][WAIT, int(max(place, 0.0))]
                 else:
                     # After a silence, one fitting pulse is little; a second soon after is more.
-                    score -= math.log(
-                        min(abs(time - gate["last_near_us"]), 1e3 / gate["rate"]) + 1 / gate["rate"]
-                    )
+                    silence = min(abs(time - gate["last_near_us"]), abs(time - gate["first_us"]))
+                    score -= math.log(silence + 1 / gate["rate"]) + _COMEBACK_COST
                     gate["last_near_us"] = time
                 if score > best and score > background:
                     chosen, best, chosen_off = number, score, off

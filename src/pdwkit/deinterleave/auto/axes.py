@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pdwkit.arrays import FloatArray
+from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.jit import lean_kernel
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, PW, RF, Pulses
 
 # What tells emitters apart. Amplitude does not: a scanning beam sweeps it over 40 dB.
@@ -14,7 +15,8 @@ _FINEST_SHARE = 1e-7
 # No real bearing is steadier, so a noiseless one still gets a gate in which it can move.
 _FINEST_BEARING_DEG = 0.3
 _SAMPLE = 2048
-_DITHER = np.random.default_rng(0).uniform(-0.5, 0.5, (8191, 4))
+_DITHER_ROWS = 8191
+_DITHER = np.random.default_rng(0).uniform(-0.5, 0.5, (_DITHER_ROWS, 4))
 
 
 def rounding_steps(features: FloatArray) -> FloatArray:
@@ -36,11 +38,24 @@ def coordinates(pulses: Pulses, steps: FloatArray) -> FloatArray:
 
     Without the spreading, each rounded value would look like a cluster of its own.
     """
-    spread = np.maximum(steps, _FINEST_SHARE * np.abs(pulses.features) + 1e-9)
-    spread[:, AOA] = max(steps[AOA], _FINEST_BEARING_DEG)
-    points = (pulses.features + spread * _DITHER.take(pulses.rows, axis=0, mode="wrap")).T.copy()
-    points[PW] = np.log(np.where(pulses.features[:, PW] > 0, np.abs(points[PW]), np.nan))
+    points = np.empty((len(steps), len(pulses)))
+    _spread(pulses.rows, pulses.features, steps, _DITHER, points)
+    np.log(points[PW], out=points[PW])
     return points
+
+
+@lean_kernel
+def _spread(
+    rows: IntArray, features: FloatArray, steps: FloatArray, dither: FloatArray, points: FloatArray
+) -> None:
+    for i in range(len(rows)):
+        for axis in range(4):
+            value = features[i, axis]
+            finest = _FINEST_BEARING_DEG if axis == AOA else _FINEST_SHARE * abs(value) + 1e-9
+            points[axis, i] = (
+                value + max(steps[axis], finest) * dither[rows[i] % _DITHER_ROWS, axis]
+            )
+        points[PW, i] = abs(points[PW, i]) if features[i, PW] > 0 else np.nan
 
 
 def turn(degrees: FloatArray) -> FloatArray:

@@ -7,11 +7,11 @@ are the train's intervals, and when these repeat the cycle is known.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import middle
 from pdwkit.deinterleave.auto.cycles import MAX_LEVELS, Cycle, Train, follow
 from pdwkit.jit import lean_kernel
@@ -21,17 +21,22 @@ WINDOW_PULSES = 4096
 _LOOK_AHEAD = 24
 _MOST_WALKERS = 256
 _STARTS = 8
-# Evidence in nats: for a lag to be worth a walk, for a step of it, and for a train.
-_START_EVIDENCE, _STEP_EVIDENCE, _TRAIN_EVIDENCE = 9.0, 8.0, 14.0
+_STEPS_TO_CLOSE = 8
+# Evidence in nats, for a shared lag and for a train.
+_PEAK_EVIDENCE, _TRAIN_EVIDENCE = 4.0, 14.0
 _LEAST_GAIN_A_PULSE = 0.3
 _MOST_TRAINS = 32
+_REFITS = 6
+_LOST_GUESS = 0.2
 
 
 @dataclass(frozen=True)
 class _Peak:
     lag: float
     width: float
-    evidence: float
+
+    def is_like(self, other: "_Peak") -> bool:
+        return abs(self.lag - other.lag) <= 0.6 * max(self.width, other.width)
 
 
 def find_trains(times: FloatArray, min_pulses: int) -> list[Train]:
@@ -48,7 +53,7 @@ def find_trains(times: FloatArray, min_pulses: int) -> list[Train]:
         if found is not None:
             whole = follow(rest, found.cycle, least_scatter(tick), resumed=False)
             if len(whole.members) >= min_pulses:
-                trains.append(Train(left[whole.members], whole.evidence, whole.cycle))
+                trains.append(replace(whole, members=left[whole.members]))
                 left = np.delete(left, whole.members)
                 continue
         if first + WINDOW_PULSES >= len(rest) or window[-1] <= from_time:
@@ -73,16 +78,12 @@ def least_scatter(tick: float) -> float:
 def _clearest(times: FloatArray, tick: float, min_pulses: int) -> Train | None:
     best, tried = None, list[Cycle]()
     lags = _lags(times, times)
-    for number, start in enumerate(_peaks(lags, tick, _START_EVIDENCE)):
-        if number == _STARTS:
-            break
+    for start in _Peaks(lags, tick).clearest(_STARTS):
         cycle = _walk(times, lags, start, tick)
         if cycle is None or any(_is_same(cycle, other) for other in tried):
             continue
         tried.append(cycle)
-        for _ in range(3):
-            train = follow(times, cycle, least_scatter(tick), resumed=False)
-            cycle = train.cycle
+        train = _completed(times, cycle, tick)
         size = len(train.members)
         if size < min_pulses or train.evidence < max(_TRAIN_EVIDENCE, _LEAST_GAIN_A_PULSE * size):
             continue
@@ -93,9 +94,45 @@ def _clearest(times: FloatArray, tick: float, min_pulses: int) -> Train | None:
     return best
 
 
+def _settled(times: FloatArray, cycle: Cycle, tick: float) -> Train:
+    """Follow a cycle and refit it, for as long as that pays."""
+    train = follow(times, cycle, least_scatter(tick), resumed=False)
+    for _ in range(_REFITS if len(train.members) else 0):
+        last, train = train, follow(times, train.cycle, least_scatter(tick), resumed=False)
+        if train.evidence < 1.03 * last.evidence:
+            break
+    return train
+
+
+def _completed(times: FloatArray, cycle: Cycle, tick: float) -> Train:
+    """Settle a cycle, and put in any pulses that the walk stepped over."""
+    train = _settled(times, cycle, tick)
+    while len(train.members):
+        others = np.delete(times, train.members)
+        levels, scatters = [], []
+        for phase, level in enumerate(train.cycle.levels_us):
+            places, scatter = (
+                times[train.members[train.phases == phase]],
+                train.cycle.scatters_us[phase],
+            )
+            peaks = _Peaks(_lags(others, places[:_MOST_WALKERS]), tick) if len(places) > 2 else None
+            peak = peaks and peaks.shared(
+                min(len(places), _MOST_WALKERS) // 3, before=level - 2 * scatter
+            )
+            levels += [peak.lag, level - peak.lag] if peak else [level]
+            scatters += [max(peak.width / 3, least_scatter(tick)), scatter] if peak else [scatter]
+        if not len(train.cycle.levels_us) < len(levels) <= MAX_LEVELS:
+            break
+        fuller = _settled(times, Cycle(np.array(levels), np.array(scatters), _LOST_GUESS), tick)
+        if fuller.evidence <= train.evidence:
+            break
+        train = fuller
+    return train
+
+
 def _is_same(one: Cycle, other: Cycle) -> bool:
     return len(one.levels_us) == len(other.levels_us) and bool(
-        abs(one.levels_us.sum() - other.levels_us.sum()) < min(one.scatter_us, other.scatter_us)
+        abs(one.levels_us.sum() - other.levels_us.sum()) < one.scatters_us.min()
     )
 
 
@@ -105,69 +142,103 @@ def _lags(times: FloatArray, places: FloatArray) -> FloatArray:
     return np.asarray(np.append(times, np.inf).take(ahead, mode="clip") - places[:, None])
 
 
-def _peaks(lags: FloatArray, tick: float, least: float) -> Iterator[_Peak]:
-    """Yield the lags that more places share than chance allows, the clearest first."""
-    ordered = np.sort(lags, axis=None)
-    ordered = ordered[: np.searchsorted(ordered, middle(lags[:, -1]))]
-    evidence, sizes = np.zeros(len(ordered)), np.zeros(len(ordered), np.int64)
-    _scan(ordered, len(lags), tick, evidence, sizes)
-    starts = np.flatnonzero(evidence >= least)
-    starts = starts[np.argsort(-evidence[starts], kind="stable")]
-    while len(starts):
-        first, size = starts[0], sizes[starts[0]]
-        low, high = ordered[first], ordered[first + size - 1]
-        yield _Peak(float(ordered[first + size // 2]), float(high - low) + tick, evidence[first])
-        margin = (high - low + tick) / 2
-        apart = (ordered[starts] > high + margin) | (
-            ordered[starts + sizes[starts] - 1] < low - margin
+class _Peaks:
+    """The lags that more places share than chance allows."""
+
+    def __init__(self, lags: FloatArray, tick: float) -> None:
+        ordered = np.sort(lags, axis=None)
+        ordered = ordered[: np.searchsorted(ordered, middle(lags[:, -1]))]
+        evidence, sizes = np.zeros(len(ordered)), np.zeros(len(ordered), np.int64)
+        _scan(ordered, len(lags), tick, evidence, sizes)
+        starts = np.flatnonzero(evidence >= _PEAK_EVIDENCE)
+        self.evidence = evidence[starts]
+        self._sizes = sizes = sizes[starts]
+        self._low, self._high = ordered[starts] - tick / 2, ordered[starts + sizes - 1] + tick / 2
+        self._lags = ordered[starts + sizes // 2]
+
+    def clearest(self, count: int) -> Iterator[_Peak]:
+        """Yield up to `count` separate peaks."""
+        left = self.evidence.copy()
+        while count and left.any():
+            best = int(left.argmax())
+            yield self._peak(best)
+            left[self._touching(best)] = 0
+            count -= 1
+
+    def earliest(self, share: float) -> _Peak:
+        """Return the shortest lag that has this share of the clearest one's evidence."""
+        first = int((self.evidence >= share * self.evidence.max()).argmax())
+        return self._peak(int((self.evidence * self._touching(first)).argmax()))
+
+    def shared(self, places: int, before: float) -> _Peak | None:
+        """Return the clearest lag under `before` that at least this many places share."""
+        evidence = self.evidence * ((self._sizes >= places) & (self._high < before))
+        return self._peak(int(evidence.argmax())) if evidence.any() else None
+
+    def _touching(self, k: int) -> BoolArray:
+        margin = (self._high[k] - self._low[k]) / 4
+        return np.asarray(
+            (self._low < self._high[k] + margin) & (self._high > self._low[k] - margin)
         )
-        starts = starts[apart]
+
+    def _peak(self, k: int) -> _Peak:
+        return _Peak(float(self._lags[k]), float(self._high[k] - self._low[k]))
 
 
 def _walk(times: FloatArray, lags: FloatArray, peak: _Peak, tick: float) -> Cycle | None:
     places, misses = times, np.zeros(len(times), np.int64)
     steps: list[_Peak] = []
-    while len(steps) < 2 * MAX_LEVELS:
+    while len(steps) <= 2 * MAX_LEVELS:
         nearest = np.abs(lags - peak.lag).argmin(axis=1)
         taken = lags[np.arange(len(lags)), nearest]
         hit = np.abs(taken - peak.lag) <= peak.width
-        # One that misses waits where its pulse should have been, just after it to be safe.
+        # One that misses stands where its pulse should have been.
         places = places + np.where(hit, taken, peak.lag) + tick / 100
         misses = np.where(hit, 0, misses + 1)
         going = np.flatnonzero(misses < (1 if len(steps) < 2 else 3))
+        # Two that have met would agree on every lag from here on.
+        going = going[np.diff(places[going], prepend=-np.inf) > peak.width]
         going = going[:: len(going) // (_MOST_WALKERS * (4 if len(steps) < 2 else 1)) + 1]
         places, misses = places[going], misses[going]
         steps.append(peak)
         # The first lag may span several intervals.
-        if (cycle := _closed(steps[1:], tick, least_steps=8)) is not None:
+        if (cycle := _closed(steps[1:], tick)) is not None:
             return cycle
         if len(places) < 3:
             break
         lags = _lags(times, places)
-        peaks = list(_peaks(lags, tick, _STEP_EVIDENCE))
-        if not peaks:
+        peaks = _Peaks(lags, tick)
+        if not len(peaks.evidence):
             break
         # At first the walkers stand at many places in the cycle, and few share any one interval.
-        share = 0.02 if len(steps) < 2 else 0.25
-        peak = min(
-            (p for p in peaks if p.evidence >= share * peaks[0].evidence), key=lambda p: p.lag
-        )
-    return _closed(steps[1:], tick, least_steps=2) or _closed(steps, tick, least_steps=2)
+        peak = peaks.earliest(0.02 if len(steps) < 2 else 0.2)
+    return _first_return(steps, tick)
 
 
-def _closed(steps: list[_Peak], tick: float, least_steps: int) -> Cycle | None:
+def _closed(steps: list[_Peak], tick: float) -> Cycle | None:
     """Return the shortest cycle that the last steps have gone round twice."""
     for period in range(1, len(steps) // 2 + 1):
-        recent = steps[-max(2 * period, least_steps) :]
-        if len(recent) >= least_steps and all(
-            abs(a.lag - b.lag) <= 0.6 * max(a.width, b.width)
-            for a, b in zip(recent, recent[period:], strict=False)
-        ):
-            lags = np.array([step.lag for step in recent])
-            levels = np.array([lags[k::period].mean() for k in range(period)])
-            width = middle(np.array([step.width for step in recent]))
-            return Cycle(levels, max(width / 3, least_scatter(tick)), lost=0.2)
+        if steps[-1].is_like(steps[-1 - period]):
+            recent = steps[-max(2 * period, _STEPS_TO_CLOSE) :]
+            if len(recent) >= _STEPS_TO_CLOSE and all(map(_Peak.is_like, recent, recent[period:])):
+                return _cycle_of(recent[:period], tick)
     return None
+
+
+def _first_return(steps: list[_Peak], tick: float) -> Cycle | None:
+    """For a walk that lost its way or ran out of pulses: the steps until its sharpest recurs."""
+    returns = [
+        (max(step.width, steps[later].width) / step.lag * (later - first), first, later)
+        for first, step in enumerate(steps[:_STEPS_TO_CLOSE])
+        for later in range(first + 1, min(len(steps), first + MAX_LEVELS))
+        if step.is_like(steps[later])
+    ]
+    return _cycle_of(steps[slice(*min(returns)[1:])], tick) if returns else None
+
+
+def _cycle_of(steps: list[_Peak], tick: float) -> Cycle:
+    scatters = np.array([step.width / 3 for step in steps]).clip(least_scatter(tick))
+    return Cycle(np.array([step.lag for step in steps]), scatters, _LOST_GUESS)
 
 
 @lean_kernel
@@ -185,10 +256,10 @@ def _scan(
                 continue
             low, high = max(first - 3 * size, 0), min(first + 4 * size, count) - 1
             flanks = (high - low + 1 - size) / max(lags[high] - lags[low] + tick - width, tick)
-            # Few pulses fix neither density well, which the one added pulse allows for.
             expected = max(overall, flanks, 1 / lags[count - 1]) * width
             if expected < size - 1:
                 excess = (size - 1) * math.log((size - 1) / expected) - (size - 1) + expected
+                excess -= math.log(lags[count - 1] / width)  # the places where it might have been
                 if excess > evidence[first]:
                     evidence[first], sizes[first] = excess, size
         size += 1 + size // 4

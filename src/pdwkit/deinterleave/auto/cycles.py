@@ -8,7 +8,7 @@ import numpy as np
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.jit import lean_helper, lean_kernel
 
-MAX_LEVELS = 64
+MAX_LEVELS = 32
 # What it costs to pick a train up anew, in nats. Chance chains in noise earn less.
 _START_COST = 14.0
 _GATE_SIGMAS = 4.0
@@ -17,23 +17,29 @@ _READINGS = 3
 # After a hit this sure, the pulses that might follow a miss are not worth a look.
 _SURE_HIT = 4.0
 _RATE_WINDOW = 16
+# A level's scatter leans on that of all levels as on this many intervals of its own.
+_POOLED_INTERVALS = 4
 _LEAST_LOST, _MOST_LOST = 0.03, 0.6
 
 
 @dataclass(frozen=True)
 class Cycle:
-    """Intervals in firing order, the scatter of one interval, and the share of pulses lost."""
+    """Intervals in firing order, the scatter of each, and the share of pulses lost."""
 
     levels_us: FloatArray
-    scatter_us: float
+    scatters_us: FloatArray
     lost: float
 
 
 @dataclass(frozen=True)
 class Train:
-    """The pulses that a cycle explains, the evidence in nats, and the cycle fitted to them."""
+    """The pulses that a cycle explains, the evidence in nats, and the cycle fitted to them.
+
+    `phases` has the level that follows each pulse, or -1 where the train is picked up anew.
+    """
 
     members: IntArray
+    phases: IntArray
     evidence: float
     cycle: Cycle
 
@@ -46,7 +52,7 @@ def follow(times: FloatArray, cycle: Cycle, least_scatter_us: float, *, resumed:
     links = np.empty((count * _READINGS, 3), np.int64)
     path = np.empty((count, 3), np.int64)
     length, evidence = _viterbi(
-        times, levels, cycle.scatter_us, cycle.lost, resumed, scores, links, path
+        times, levels, cycle.scatters_us, cycle.lost, resumed, scores, links, path
     )
     members, phases, steps = path[count - length :].T
     direct = np.flatnonzero(steps == 1)
@@ -55,12 +61,12 @@ def follow(times: FloatArray, cycle: Cycle, least_scatter_us: float, *, resumed:
         errors = times[members[direct]] - times[members[direct - 1]] - levels[level_of]
         seen = np.bincount(level_of, minlength=len(levels))
         shifts = np.bincount(level_of, errors, len(levels)) / np.maximum(seen, 1)
-        scatter = math.sqrt(((errors - shifts[level_of]) ** 2).sum() / (len(direct) - len(levels)))
-        lost = 1 - np.count_nonzero(steps) / steps.sum()
-        cycle = Cycle(
-            levels + shifts, max(scatter, least_scatter_us), min(max(lost, _LEAST_LOST), _MOST_LOST)
-        )
-    return Train(members.copy(), evidence, cycle)
+        squares = np.bincount(level_of, (errors - shifts[level_of]) ** 2, len(levels))
+        pooled = squares.sum() / (len(direct) - len(levels))
+        scatters = np.sqrt((squares + _POOLED_INTERVALS * pooled) / (seen + _POOLED_INTERVALS))
+        lost = min(max(1 - np.count_nonzero(steps) / steps.sum(), _LEAST_LOST), _MOST_LOST)
+        cycle = Cycle(levels + shifts, np.maximum(scatters, least_scatter_us), float(lost))
+    return Train(members.copy(), phases.copy(), evidence, cycle)
 
 
 @lean_helper
@@ -84,7 +90,7 @@ def _first_from(times: FloatArray, start: int, time: float) -> int:
 def _viterbi(
     times: FloatArray,
     levels: FloatArray,
-    scatter: float,
+    scatters: FloatArray,
     lost: float,
     resumed: bool,
     scores: FloatArray,
@@ -101,7 +107,7 @@ def _viterbi(
     for level in levels:
         mean_level += level / period
     start_cost = _START_COST + math.log(period)
-    hit = math.log((1 - lost) / (scatter * math.sqrt(2 * math.pi)))
+    hit = math.log((1 - lost) / math.sqrt(2 * math.pi))
     miss = math.log(lost)
     best, best_reading, best_time = 0.0, -1, -math.inf
 
@@ -124,19 +130,19 @@ def _viterbi(
             if spacing < 0:
                 low, high = max(i - _RATE_WINDOW, 0), min(i + _RATE_WINDOW, count - 1)
                 spacing = max((times[high] - times[low]) / max(high - low, 1), 1e-9)
-            score += hit + math.log(spacing)
-            due, j, sure = times[i], i + 1, False
+            due, variance, j, sure = times[i], 0.0, i + 1, False
             for step in range(1, depth + 1):
                 due += levels[phase]
-                phase = (phase + 1) % period
-                sigma = scatter * math.sqrt(step)
+                variance += scatters[phase] * scatters[phase]
+                phase = phase + 1 if phase + 1 < period else 0
+                sigma = math.sqrt(variance)
                 j = _first_from(times, j, due - _GATE_SIGMAS * sigma)
                 for near in range(j, min(j + 16, count)):
                     error = (times[near] - due) / sigma
                     if error > _GATE_SIGMAS:
                         break
-                    gain = -(error * error + math.log(step)) / 2
-                    sure |= gain + hit + math.log(spacing) > _SURE_HIT
+                    gain = hit + math.log(spacing / sigma) - error * error / 2
+                    sure |= gain > _SURE_HIT
                     slot = near * _READINGS
                     for reading in range(near * _READINGS, (near + 1) * _READINGS):
                         if scores[reading] > -math.inf and links[reading, 0] == phase:
@@ -158,7 +164,7 @@ def _viterbi(
             pulse, phase, step = reading // _READINGS, links[reading, 0], links[reading, 2]
             reading = links[reading, 1]
         else:
-            pulse, phase, step = -2 - reading, 0, 0
+            pulse, phase, step = -2 - reading, -1, 0
             reading = path[pulse, 0]
         length += 1
         path[count - length, 0], path[count - length, 1] = pulse, phase

@@ -11,6 +11,8 @@ from pdwkit.jit import lean_helper, lean_kernel
 _CELLS = 256
 # Two stretches differ in density if that is this much likelier (in nats) than that they do not.
 _STEP_EVIDENCE = 7.0
+# Fewer values than this lie close together by chance too often.
+_FEWEST_SPACINGS = 3
 # The arcs of one sinusoid or one lumpy cluster dip less than this.
 _LEAST_DIP = 1.4
 # A stretch at a hump's end is not part of it if it is this much thinner than the peak,
@@ -96,10 +98,12 @@ def _without_outskirts(
 @lean_helper
 def _step_evidence(values: FloatArray, left: int, at: int, right: int) -> float:
     """The log likelihood ratio for two densities, either side of `at`, against one."""
+    before = (values[at] - values[left] + 1e-300) / (at - left)
+    after = (values[right] - values[at] + 1e-300) / (right - at)
+    if (at - left if before < after else right - at) < _FEWEST_SPACINGS:
+        return 0.0
     whole = (values[right] - values[left] + 2e-300) / (right - left)
-    return (at - left) * math.log(whole * (at - left) / (values[at] - values[left] + 1e-300)) + (
-        right - at
-    ) * math.log(whole * (right - at) / (values[right] - values[at] + 1e-300))
+    return (at - left) * math.log(whole / before) + (right - at) * math.log(whole / after)
 
 
 @lean_kernel

@@ -6,9 +6,10 @@ import numpy as np
 
 from pdwkit.arrays import IntArray
 from pdwkit.deinterleave.auto.axes import SIGNATURE
-from pdwkit.deinterleave.auto.cycle_search import WINDOW_PULSES, find_trains
+from pdwkit.deinterleave.auto.cycle_search import find_trains
 from pdwkit.deinterleave.auto.cycles import Cycle
 from pdwkit.deinterleave.auto.divide import divide
+from pdwkit.deinterleave.auto.kinship import kinship
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, order_evidence
 from pdwkit.deinterleave.auto.spots import Ranks
@@ -22,6 +23,7 @@ _TIGHT = {AOA: 12.0, PW: 0.25, RF: 0.01}
 _TIGHT_SHARE_OF_POOL = 0.05
 _LEAST_TIGHT_PULSES = 16
 _LEAST_PULSES_FOR_TRAINS = 12
+_GLANCE_PULSES = 512
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,11 @@ def discover(pool: Piece, min_pulses: int, *, thorough: bool) -> list[Find]:
         for find in finds:
             left[find.members] = False
         spots = judge.ranks.spots(np.flatnonzero(left))
-        faint, _ = judge.sift([part for spot in spots for part in divide(pool, spot, min_pulses)])
+        faint, _ = judge.sift(divide(pool, spots, min_pulses))
         finds += faint
         if not finds:
             # Where features could have shown an emitter, a glance at the timing is enough.
-            reach = WINDOW_PULSES // 2 if len(judge.axes) > 1 else len(pool)
+            reach = _GLANCE_PULSES if len(judge.axes) > 1 else len(pool)
             finds = [find for crowd in crowds for find in judge.trains(crowd[-reach:])]
     return finds
 
@@ -65,8 +67,8 @@ class _Judge:
         finds, crowds = [], []
         for members in pieces:
             piece = self.pool[members]
-            order = order_evidence(piece.times)
             tight = self._is_tight(piece)
+            order = order_evidence(piece.times, least_gap=0.2 if tight else 0.45)
             if not (
                 order >= _ORDER_EVIDENCE
                 or (tight and len(piece) >= _LEAST_TIGHT_PULSES and tight > 1)
@@ -76,10 +78,10 @@ class _Judge:
                 )
             ):
                 crowds.append(members)
-            elif clash_share(piece.times) >= MIXED_SHARE and (trains := self.trains(members)):
-                finds += trains
             else:
-                finds.append(Find(members, orderly=order > _ORDER_EVIDENCE / 3))
+                mixed = clash_share(piece.times) >= MIXED_SHARE
+                trains = self._rival_trains(members) if mixed else []
+                finds += trains or [Find(members, orderly=order > _ORDER_EVIDENCE / 3)]
         return finds, crowds
 
     def trains(self, members: IntArray) -> list[Find]:
@@ -87,6 +89,15 @@ class _Judge:
             return []
         trains = find_trains(self.pool.times[members], self.min_pulses)
         return [Find(members[train.members], train.cycle) for train in trains]
+
+    def _rival_trains(self, members: IntArray) -> list[Find]:
+        """One emitter's uneven intervals look mixed too, but its trains fit between each other."""
+        if trains := self.trains(members):
+            first = trains[0].members
+            rest = np.setdiff1d(members, first, assume_unique=True)
+            if len(rest) > 1 and kinship(self.pool[first], self.pool[rest]).clash:
+                return trains
+        return []
 
     def _is_tight(self, piece: Piece) -> int:
         """2 if a piece is as tight as a transmitter, 1 if only against the pool, else 0."""

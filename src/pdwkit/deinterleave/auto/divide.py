@@ -1,19 +1,25 @@
 """Cutting a pool of pulses into pieces that no valley on any axis runs through."""
 
+from functools import cache
+
 import numpy as np
 
-from pdwkit.arrays import IntArray
+from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import SIGNATURE, unrolled
 from pdwkit.deinterleave.auto.density import Humps, find_humps
-from pdwkit.deinterleave.auto.kinship import kinship
+from pdwkit.deinterleave.auto.kinship import is_metronome, kinship
 from pdwkit.deinterleave.auto.pieces import KNOWN_SHARE, Piece
-from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share
-from pdwkit.pulses import AOA, PA
+from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, dead_time
+from pdwkit.pulses import AOA, PA, PW
 
 # A cut at a shallow valley takes the tails off clusters, so deep ones on any axis go first.
 _DEEP_DIP = 12.0
 # Trimming less than this share off a piece reveals no new valley.
 _SLIGHT_TRIM = 0.1
+# A burst has values of its own if they spread over less than this share of all the bursts'.
+_BURST_SPREAD = 0.55
+# A stranger's pulses clash with a train's at about a third of their meetings, or more.
+_STRANGER_CLASHES, _TELLING_MEETINGS = 0.08, 10
 
 
 def divide(pool: Piece, members: IntArray, min_pulses: int) -> list[IntArray]:
@@ -23,24 +29,27 @@ def divide(pool: Piece, members: IntArray, min_pulses: int) -> list[IntArray]:
         members = pending.pop()
         if len(members) >= min_pulses:
             parts, final = _cut(pool, members, min_pulses)
-            (pieces if final else pending).extend(part for part in parts if len(part) >= min_pulses)
+            if not final and 0 < sum(map(len, parts)) < len(members) / 2:
+                # So large a floor may be a wide emitter, and the humps mere bumps on it.
+                pending.append(np.setdiff1d(members, np.concatenate(parts), assume_unique=True))
+            parts = [part for part in parts if len(part) >= min_pulses]
+            (pieces if final else pending).extend(parts)
     return pieces
 
 
 def _cut(pool: Piece, members: IntArray, min_pulses: int) -> tuple[list[IntArray], bool]:
     """Make one cut. Bearing goes first: it alone never runs between a hopper's channels."""
     node = pool[members]
-    one_train = clash_share(node.times) < 3 * MIXED_SHARE
     kept = np.ones(len(members), np.bool_)
     shallow = None
     for axis in SIGNATURE:
         if (found := _humps_on(node, axis)) is None:
             continue
         order, humps = found
-        parts = [np.sort(order[start:stop]) for start, stop in humps.humps]
-        if one_train and axis != AOA and len(parts) + len(humps.floors) > 1:
-            floors = [np.sort(order[start:stop]) for start, stop in humps.floors]
-            parts = _rejoined(node, parts, floors, min_pulses)
+        if axis != AOA and _may_be_one_train(node, order, humps):
+            parts = _rejoined(node, order, humps, min_pulses)
+        else:
+            parts = [np.sort(order[start:stop]) for start, stop in humps.humps]
         if len(parts) > 1 and humps.deep:
             return [members[part] for part in parts], False
         if len(parts) > 1:
@@ -50,8 +59,8 @@ def _cut(pool: Piece, members: IntArray, min_pulses: int) -> tuple[list[IntArray
             outside[order] = True
             outside[parts[0]] = False
             kept &= ~outside
-    if shallow:
-        return [members[part] for part in shallow], False
+    if parts := _by_burst(node, min_pulses) or shallow or []:
+        return [members[part] for part in parts], False
     if kept.mean() < 1 - _SLIGHT_TRIM:
         return [members[kept]], False
     members = members[kept]
@@ -71,24 +80,88 @@ def _humps_on(node: Piece, axis: int) -> tuple[IntArray, Humps] | None:
     return known[order], find_humps(values[order], _DEEP_DIP)
 
 
-def _rejoined(
-    node: Piece, humps: list[IntArray], floors: list[IntArray], min_pulses: int
-) -> list[IntArray]:
-    """Put back together the parts that take turns with the rest of one train."""
-    own, apart = [], []
-    for number, part in enumerate(humps + floors):
-        rest = np.ones(len(node), np.bool_)
-        rest[part] = False
-        if len(node) - len(part) < 2 or (
-            len(part) > 1 and kinship(node[part], node[np.flatnonzero(rest)])
-        ):
-            own.append(part)
-        elif number < len(humps):
-            apart.append(part)
-    if len(own) == 1 and not any(own[0] is hump for hump in humps):
-        # The floor is kin to the rest, so the largest hump is kin to the floor.
-        own.append(apart.pop(int(np.argmax([len(part) for part in apart]))))
-    return [np.sort(np.concatenate(own)), *apart] if own else apart
+def _may_be_one_train(node: Piece, order: IntArray, humps: Humps) -> bool:
+    """Noise lies mostly beyond the outer humps, and does not count."""
+    inner = np.sort(order[humps.humps[0][0] : humps.humps[-1][1]])
+    several = len(humps.humps) + len(humps.floors) > 1
+    return several and len(inner) > 2 and clash_share(node.times[inner]) < 2 * MIXED_SHARE
+
+
+def _rejoined(node: Piece, order: IntArray, humps: Humps, min_pulses: int) -> list[IntArray]:
+    """Return the humps, with those that take turns within one train put back together."""
+    ranges = humps.humps + humps.floors
+    part_of = np.full(len(node), len(ranges))
+    for number, (start, stop) in enumerate(ranges):
+        part_of[order[start:stop]] = number
+    meetings, clashes = _meetings(node.times, part_of, len(ranges))
+    # Noise clashes with every part, so the count is made again without it.
+    clean = np.append(clashes <= 2 * _STRANGER_CLASHES * meetings, False)
+    clean[: len(humps.humps)] = True
+    if not (quiet := clean[part_of]).all():
+        meetings, clashes = _meetings(node.times[quiet], part_of[quiet], len(ranges))
+    even = is_metronome(node)
+
+    @cache
+    def is_kin(number: int) -> bool:
+        part, rest = (
+            np.flatnonzero(side) for side in (part_of == number, quiet & (part_of != number))
+        )
+        return len(rest) < 2 or bool(kinship(node[part], node[rest]))
+
+    def takes_turns(number: int, size: int) -> bool:
+        if not meetings[number] or clashes[number] > _STRANGER_CLASHES * meetings[number]:
+            return False
+        if size < min_pulses:
+            return number < len(humps.humps) and meetings[number] >= size
+        if meetings[number] < _TELLING_MEETINGS:
+            return is_kin(number)
+        # Two clocks at related rates never clash either, which takes a closer look.
+        return (
+            even
+            or not is_metronome(node[np.sort(order[slice(*ranges[number])])])
+            or is_kin(largest)
+        )
+
+    sizes = [stop - start for start, stop in ranges]
+    largest = int(np.argmax(sizes[: len(humps.humps)]))
+    own = [n for n, size in enumerate(sizes) if n != largest and takes_turns(n, size)]
+    if own and (
+        sum(sizes[n] for n in own) < sizes[largest] or takes_turns(largest, sizes[largest])
+    ):
+        own.append(largest)
+    together = np.zeros(len(ranges) + 1, np.bool_)
+    together[own] = True
+    apart = [np.flatnonzero(part_of == n) for n in range(len(humps.humps)) if not together[n]]
+    return [np.flatnonzero(together[part_of]), *apart] if own else apart
+
+
+def _meetings(times: FloatArray, part_of: IntArray, parts: int) -> tuple[IntArray, IntArray]:
+    """Count how often each part's pulse is next to another part's, and how often too close."""
+    intervals = np.diff(times)
+    ordered = np.sort(intervals)
+    meet = (part_of[1:] != part_of[:-1]) & (intervals <= 2.5 * ordered[len(ordered) // 2])
+    meetings, clashes = (
+        np.bincount(np.append(part_of[1:][which], part_of[:-1][which]), minlength=parts)[:parts]
+        for which in (meet, meet & (intervals <= dead_time(ordered)))
+    )
+    return meetings, clashes
+
+
+def _by_burst(node: Piece, min_pulses: int) -> list[IntArray]:
+    """Part bursts that each keep to values of their own. One beam's passes are all alike."""
+    humps = find_humps(node.times, _DEEP_DIP).humps
+    if sum(stop - start for start, stop in humps) == len(node) and len(humps) == 1:
+        return []
+    bursts = [np.arange(*hump) for hump in humps if hump[1] - hump[0] >= min_pulses]
+
+    def spreads(index: IntArray | slice) -> FloatArray:
+        values = np.sort(node.points[: PW + 1, index], axis=1)
+        quarter = values.shape[1] // 4
+        return np.asarray(values[:, -1 - quarter] - values[:, quarter])
+
+    whole = _BURST_SPREAD * spreads(slice(None))
+    tight = sum(len(burst) for burst in bursts if (spreads(burst) < whole).any())
+    return bursts if tight > 0.7 * sum(map(len, bursts)) else []
 
 
 def _by_amplitude(node: Piece, min_pulses: int) -> list[IntArray]:

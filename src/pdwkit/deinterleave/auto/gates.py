@@ -36,6 +36,7 @@ GATE = np.dtype(
         ("usual", np.float64, 4),
         ("background", np.float64, 4),
         ("rate", np.float64),
+        ("first_us", np.float64),
         ("last_us", np.float64),
         ("last_near_us", np.float64),
         ("bearing", np.float64),
@@ -60,11 +61,11 @@ GATE = np.dtype(
         ("reviewed_at", np.int64),
         # A gate with a cycle takes only pulses that come on time.
         ("period", np.int64),
-        ("scatter_us", np.float64),
         ("lost", np.float64),
         ("tick_us", np.float64),
         ("table", np.float32, (4, BINS)),
         ("levels_us", np.float64, MAX_LEVELS),
+        ("scatters_us", np.float64, MAX_LEVELS),
     ],
     align=True,
 )
@@ -96,7 +97,7 @@ def fit(gate: np.void, piece: Piece) -> None:
 
 def rewind(gate: np.void, piece: Piece) -> None:
     """Set a gate that was fitted to `piece` back to before its first pulse."""
-    gate["last_us"] = gate["last_near_us"] = -np.inf
+    gate["first_us"], gate["last_us"], gate["last_near_us"] = piece.times[0], -np.inf, -np.inf
     if (course := piece.course) is not None:
         first = course.times[: math.ceil(2 / gate["bearing_gain"] - 1)]
         gate["bearing"], gate["bearing_us"] = course.degrees[: len(first)].mean(), first.mean()
@@ -106,13 +107,14 @@ def rewind(gate: np.void, piece: Piece) -> None:
 
 def cycle_of(gate: np.void) -> Cycle:
     """Return the cycle of a gate that has one."""
-    return Cycle(gate["levels_us"][: gate["period"]].copy(), gate["scatter_us"], gate["lost"])
+    levels, scatters = (gate[key][: gate["period"]].copy() for key in ("levels_us", "scatters_us"))
+    return Cycle(levels, scatters, gate["lost"])
 
 
 def set_cycle(gate: np.void, cycle: Cycle) -> None:
     """Make a gate take only the pulses that follow `cycle`."""
-    gate["period"], gate["scatter_us"] = len(cycle.levels_us), cycle.scatter_us
-    gate["lost"] = cycle.lost
+    gate["period"], gate["lost"] = len(cycle.levels_us), cycle.lost
+    gate["scatters_us"][: gate["period"]] = cycle.scatters_us
     gate["levels_us"][: gate["period"]] = cycle.levels_us
 
 

@@ -25,6 +25,8 @@ MOST_DRIFT_DEG = 30.0
 ADJACENT = 4.0
 # The least gap between two pieces' pulses that is a pulse interval, as a share of their own.
 _LEAST_GAP = 0.15
+_RUN_PULSES = 8
+_PULSES_FOR_A_CLASH = 24
 _PULSES_COMPARED = 256
 _NEAREST_COMPARED = 32
 
@@ -54,40 +56,69 @@ def kinship(one: Piece, other: Piece) -> Kinship:
     gaps = since + until
 
     inside = before < after
-    interlock = _interlock(distances[inside], gaps[inside], many.interval)
+    within = inside & (gaps <= 3 * ADJACENT * many.interval)
     intruders = np.count_nonzero(inside & (gaps <= 2.5 * many.interval))
     together = intruders > 1 + len(few_here) // 30
-    if together and interlock < _LEAST_TIMING:
-        return Kinship(clash=intruders >= 8)
+    interlock = _interlock(distances[within], gaps[within], _least_gap(few, many))
+    locked = together and _keep_one_distance(distances[within], gaps[within])
+    if together and interlock < _LEAST_TIMING and not locked:
+        return Kinship(clash=intruders >= _PULSES_FOR_A_CLASH)
 
     closest = np.argsort(distances)[:_NEAREST_COMPARED]
     bearing = _bearing_evidence(few, many, few_here.times[closest], float(distances[closest[0]]))
     if bearing is None:
         return Kinship()
     same = [alike for axis in (RF, PW) if (alike := _alike(few, many, axis)) is not None]
-    timing = max(interlock, 0.0 if together else _handovers(few, many))
-    if timing < _LEAST_TIMING:
+    handovers = 0.0 if together else _handovers(few, many)
+    if max(interlock, handovers) < _LEAST_TIMING and not locked:
         return Kinship(ENOUGH if all(same) and (same or bearing) else 0.0)
 
     adjacent = closest[distances[closest] <= ADJACENT * few.interval]
     nearest = np.where(np.abs(since) < np.abs(until), before, after)[adjacent]
-    amplitude = _amplitude_evidence(
-        few, many, few_here.points[PA, adjacent] - many.points[PA, nearest]
-    )
-    if amplitude is None:
+    steps_db = few_here.points[PA, adjacent] - many.points[PA, nearest]
+    if (amplitude := _amplitude_evidence(few, many, steps_db)) is None:
         return Kinship()
-    if together and _may_be_locked(few, many, distances[inside]):
-        steady = _is_metronome(many) and abs(many.interval / few.interval - 1) > 0.02
-        timing = 0.0 if steady else _SAME_PERIOD
-    return Kinship(timing + bearing + amplitude + _SAME_FEATURE * sum(same), interlocked=together)
+    # A receiver that sweeps hands over from one emitter to another too.
+    measured = few.course and few.roughness_db is not None
+    timing = max(interlock, min(handovers, ENOUGH - _SAME_BEARING - 0.5) if measured else handovers)
+    if together and (interlock < _LEAST_TIMING or _may_be_locked(few, many, distances[inside])):
+        steady = is_metronome(many) and abs(many.interval / few.interval - 1) > 0.02
+        timing = 0.0 if steady and is_metronome(few) else _SAME_PERIOD
+    evidence = timing + bearing + amplitude + _SAME_FEATURE * sum(same)
+    return Kinship(evidence, interlocked=together or handovers > 2 * _MOST_FOR_A_HANDOVER)
 
 
-def _interlock(distances: FloatArray, gaps: FloatArray, interval: float) -> float:
+def _least_gap(few: Piece, many: Piece) -> float:
+    """Two of a hopper's many channels come much closer than their own intervals.
+
+    So do two clocks at related rates, and any two emitters whose overlapping pulses were dropped.
+    """
+    if is_metronome(few) or is_metronome(many):
+        return _LEAST_GAP * many.interval
+    widths_us = np.exp(np.fmax(few.points[PW, 0], many.points[PW, 0]))
+    return float(
+        np.fmax(_LEAST_GAP / 5 * many.interval, min(3 * widths_us, _LEAST_GAP * many.interval))
+    )
+
+
+def _keep_one_distance(distances: FloatArray, gaps: FloatArray) -> bool:
+    """Two steps of one cycle are always the same time apart, however long the cycle is."""
+    if len(distances) < _RUN_PULSES:
+        return False
+    ordered = np.sort(distances)
+    counts = np.searchsorted(ordered, 1.25 * ordered) - np.arange(len(ordered))
+    first = int(counts.argmax())
+    chance = min(0.5 * ordered[first] / middle(gaps), 0.9) + 1e-9
+    evidence = scarcity_evidence(len(ordered) - counts[first], len(ordered), 1 - chance)
+    return bool(counts[first] > 0.3 * len(ordered) and evidence > 2 * ENOUGH)
+
+
+def _interlock(distances: FloatArray, gaps: FloatArray, least_gap: float) -> float:
     """A stranger lands anywhere in a gap; the emitter's own pulse keeps its distance."""
     best = 0.0
     ordered = np.sort(distances)
     for strays in {0, len(gaps) // 40, len(gaps) // 10} if len(gaps) else ():
-        if ordered[strays] > _LEAST_GAP * interval:
+        if ordered[strays] > least_gap:
             chance = float(np.minimum(2 * ordered[strays] / gaps, 0.95).mean())
             if strays <= chance * len(gaps) / 4:
                 best = max(best, scarcity_evidence(strays, len(gaps), chance))
@@ -107,13 +138,15 @@ def _handovers(few: Piece, many: Piece) -> float:
     times = times[order]
     switches = np.flatnonzero(np.diff(order < len(sides[0]))) + 1
     steps = times[switches] - times[switches - 1]
-    prompt = (steps <= ADJACENT * few.interval) & (steps >= _LEAST_GAP * many.interval)
-    runs = np.diff(switches, prepend=0, append=len(times))
-    surprise = np.log((runs[1:] + runs[:-1])[prompt] / ADJACENT)
+    ends = np.concatenate([[0], switches, [len(times)]])
+    runs = np.diff(ends)
+    long_runs = np.minimum(runs[1:], runs[:-1]) >= _RUN_PULSES
+    prompt = steps <= ADJACENT * np.where(long_runs, few.interval, many.interval)
+    prompt &= steps > _LEAST_GAP * many.interval
+    durations = times[ends[2:] - 1] - times[ends[:-2]]
+    surprise = np.log(durations[prompt] / (ADJACENT * np.maximum(steps[prompt], many.interval)))
     # A switch after a silence is no handover, and makes the prompt ones less of a coincidence.
-    return float(
-        np.clip(surprise, 0, _MOST_FOR_A_HANDOVER).sum() * prompt.sum() / max(len(steps), 1)
-    )
+    return float(surprise.clip(0, _MOST_FOR_A_HANDOVER).sum() * prompt.sum() / max(len(steps), 1))
 
 
 def _bearing_evidence(few: Piece, many: Piece, times: FloatArray, silence: float) -> float | None:
@@ -146,14 +179,15 @@ def _alike(few: Piece, many: Piece, axis: int) -> bool | None:
     return bool(shared >= 0.2 * (max(high, other_high) - min(low, other_low)))
 
 
-def _is_metronome(piece: Piece) -> bool:
+def is_metronome(piece: Piece) -> bool:
+    """Say whether a piece keeps one interval, but for lost pulses."""
     count = len(piece.intervals)
     return bool(piece.intervals[count // 2] - piece.intervals[count // 8] < 0.005 * piece.interval)
 
 
 def _may_be_locked(few: Piece, many: Piece, distances: FloatArray) -> bool:
     """Two clocks at related rates keep their distance too, but do not make one even train."""
-    if not _is_metronome(few):
+    if not is_metronome(few):
         return False
     both = np.sort(np.concatenate([few.times, many.times]))
     first, last = np.searchsorted(

@@ -101,7 +101,7 @@ class Merging:
         emitters[emitters == source] = target
         if source >= 0:
             self.merges.append(Merge(source, target))
-        if not self._kinship(one, other).interlocked or self.gates["period"][[one, other]].any():
+        if not self._kinship(one, other).interlocked or self.gates["period"][[one, other]].all():
             return one
 
         pulses = in_time_order(Pulses.join([self._look(one)[0], self._look(other)[0]]))
@@ -109,7 +109,7 @@ class Merging:
         pulses_before = gate["pulses"] + self.gates["pulses"][other]
         self.table.forget(one)
         self.table.remember(pulses, np.full(len(pulses), one))
-        gate["pulses"] = pulses_before
+        gate["pulses"], gate["period"] = pulses_before, 0
         fit(gate, self._look(one, pulses)[1][-_FIT_PULSES:])
         gate["background"] = np.minimum(gate["background"], self.gates["background"][other])
         self.fused_into[self.fused_into == other] = one

@@ -7,7 +7,7 @@ import numpy as np
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.assign import NO_GATE, assign
 from pdwkit.deinterleave.auto.axes import SIGNATURE, coordinates, turn
-from pdwkit.deinterleave.auto.cycle_search import clock_tick
+from pdwkit.deinterleave.auto.cycle_search import clock_tick, find_trains
 from pdwkit.deinterleave.auto.discover import Find, discover
 from pdwkit.deinterleave.auto.gates import GATE, WAIT, Gates, bounds, fit, rewind, set_cycle
 from pdwkit.deinterleave.auto.pieces import Piece
@@ -17,6 +17,8 @@ _ROUNDS = 5
 _FIT_PULSES = 4096
 # Pulses at random times are the strays of the gates around them if those are this much busier.
 _SHADOW = 2.0
+# A gate that lets in this share of noise takes pulses by their time, if that explains most.
+_NOISY_SHARE, _MOSTLY = 0.01, 0.75
 
 
 @dataclass
@@ -91,7 +93,15 @@ class Review:
         """Discovery trims the tails off a piece; a first sorting gives them back."""
         for number, members in enumerate(members_of(places, len(self.gates))[first:], first):
             if len(members) >= self.min_pulses:
-                _start(self.gates[number], self._piece(members[:_FIT_PULSES]))
+                gate, piece = self.gates[number], self._piece(members[:_FIT_PULSES])
+                _start(gate, piece)
+                if not gate["period"] and (noise := _noise_share(gate, piece)) > _NOISY_SHARE:
+                    trains = find_trains(piece.times, self.min_pulses)
+                    own = max(1 - noise, 0.5) * len(piece)
+                    if trains and len(trains[0].members) > _MOSTLY * own:
+                        _start(gate, piece[trains[0].members])
+                        set_cycle(gate, trains[0].cycle)
+                        gate["tick_us"] = clock_tick(piece.times)
 
 
 def members_of(places: IntArray, count: int) -> list[IntArray]:
@@ -121,6 +131,12 @@ def set_backgrounds(gates: Gates, noise: FloatArray, span_us: float) -> None:
         inside -= np.searchsorted(values, centres + low[:, axis])
         widths = np.where(gates["scale"][:, axis] > 0, high[:, axis] - low[:, axis], 1)
         gates["background"][:, axis] = np.log((inside + 0.1) / (count + 1) / widths)
+
+
+def _noise_share(gate: np.void, piece: Piece) -> float:
+    axes = [axis for axis in SIGNATURE if gate["scale"][axis]]
+    log_rate = gate["background"][WAIT] + (gate["background"] - gate["usual"])[axes].sum()
+    return float(np.exp(log_rate) * np.ptp(piece.times) / len(piece))
 
 
 def _is_shadow(piece: Piece, gates: Gates, known: int) -> bool:

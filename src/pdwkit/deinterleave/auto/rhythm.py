@@ -24,8 +24,12 @@ def clash_share(times: FloatArray) -> float:
     return float(np.searchsorted(intervals, dead_time(intervals), side="right") / len(intervals))
 
 
-def order_evidence(times: FloatArray) -> float:
-    """Return the evidence that pulses were sent on a schedule, and did not come at random."""
+def order_evidence(times: FloatArray, least_gap: float) -> float:
+    """Return the evidence that pulses were sent on a schedule, and did not come at random.
+
+    A receiver's own recovery time leaves a gap after each pulse too, so one counts only from
+    `least_gap` times the median interval.
+    """
     intervals = np.diff(times)
     ordered = np.sort(intervals)
     count, median = len(ordered), float(ordered[len(ordered) // 2])
@@ -33,8 +37,7 @@ def order_evidence(times: FloatArray) -> float:
         return 0.0
     best = 0.0
     for early in {0, count // 50, count // 12}:
-        # A receiver's own recovery time leaves a gap too, but a small one.
-        if (gap := float(ordered[early]) / median) >= 0.25:
+        if (gap := float(ordered[early]) / median) >= least_gap:
             best = max(best, scarcity_evidence(early, count, 1 - 2**-gap))
     if count <= _SHORT_TRAIN and ordered[0] > 0:
         for lag in range(1, min(4, count - 1)):

@@ -24,7 +24,7 @@ MIN_PULSES = 6
 MAX_GATES = 2048
 MAX_WAITING_PULSES, MAX_WAITING_BATCHES = 12_000, 64
 _BATCHES_BETWEEN_REVIEWS = 16
-_PULSES_BETWEEN_FITS = 16_384
+_PULSES_BETWEEN_FITS = 65_536
 
 
 @dataclass
@@ -41,6 +41,11 @@ class AutoSorter:
     unreviewed_pulses: int = 0
     usual_strays: float = 0.0
     next_id: int = 0
+
+    @property
+    def ids(self) -> IntArray:
+        """The emitters that have a gate."""
+        return np.unique(self.table.gates["emitter"])
 
     def push(self, batch: Pulses, *, last: bool = False) -> Outcome:
         """Sort one batch. With `last`, no pulse is kept waiting."""
@@ -146,10 +151,10 @@ class AutoSorter:
         table, gates = self.table, self.table.gates
         table.remember(step.pulses, step.places)
         grown = gates["pulses"] - gates["fitted_at"]
-        stale = grown >= np.minimum(gates["fitted_at"] + 1, _PULSES_BETWEEN_FITS)
+        stale = grown >= np.minimum(3 * gates["fitted_at"] + 1, _PULSES_BETWEEN_FITS)
         stale |= (gates["period"] > 0) & (grown > HISTORY_PULSES // 4)
         young = gates["matched_at"] < 4 * HISTORY_PULSES
-        unmatched = young & (gates["pulses"] > (1 if last else 3) * gates["matched_at"])
+        unmatched = young & (gates["pulses"] > (1.2 if last else 4) * gates["matched_at"])
         if not (stale.any() or unmatched.any()):
             return ()
         members = cache(lambda: members_of(step.places, len(gates)))

@@ -7,12 +7,12 @@ import numpy as np
 from pdwkit.arrays import IntArray
 from pdwkit.deinterleave.auto.axes import SIGNATURE, turn
 from pdwkit.deinterleave.auto.pieces import KNOWN_SHARE, Piece
-from pdwkit.deinterleave.box import cluster
 from pdwkit.pulses import AOA
 
-# Boxes are sized to hold this many pulses of noise, and a spot needs this many in one box.
-_NOISE_IN_A_BOX = 0.15
-_PULSES_IN_A_BOX = 5
+# Cells are sized to hold this many pulses of noise, and a spot needs this many in one cell.
+_NOISE_IN_A_CELL = 0.2
+_PULSES_IN_A_CELL = 4
+_GRIDS = 3
 
 
 class Ranks:
@@ -29,24 +29,22 @@ class Ranks:
                 self._ranks[axis, order] = np.arange(known) / known
                 self._axes.append(axis)
 
-    def spots(self, members: IntArray) -> list[IntArray]:
-        """Find lasting spots by the features, then short bursts by features and time."""
+    def spots(self, members: IntArray) -> IntArray:
+        """Return the members in crowded cells: by signature alone, or by all features and time."""
         signature = [axis for axis in self._axes if axis in SIGNATURE]
-        found = []
+        crowded = np.zeros(len(members), np.bool_)
         for axes in (signature, [*self._axes, -1]):
             if len(axes) < 2:
                 continue
-            points = self._ranks[np.ix_(axes, members)]
+            points = self._ranks[axes].take(members, axis=1)
             complete = np.flatnonzero(~np.isnan(points.sum(axis=0)))
-            reach = (_NOISE_IN_A_BOX / self._ranks.shape[1]) ** (1 / len(axes)) / 2
-            periods = np.where(np.equal(axes, AOA), 1.0, np.inf)
-            labels, _ = cluster(
-                points.T[complete].copy(), np.full(len(axes), reach), _PULSES_IN_A_BOX, periods
-            )
-            hits, labels = complete[labels >= 0], labels[labels >= 0]
-            found += [members[hits[labels == spot]] for spot in range(labels.max(initial=-1) + 1)]
-            members = np.delete(members, hits)
-        return found
+            side = math.ceil((self._ranks.shape[1] / _NOISE_IN_A_CELL) ** (1 / len(axes)))
+            # A spot that one grid cuts through lies whole in a shifted one.
+            points = (points.take(complete, axis=1) * (side * _GRIDS)).astype(np.int32)
+            for shift in range(_GRIDS):
+                cells = np.ravel_multi_index((points + shift) // _GRIDS, [side + 1] * len(axes))
+                crowded[complete] |= np.bincount(cells)[cells] >= _PULSES_IN_A_CELL
+        return members[crowded]
 
     def surprise(self, members: IntArray) -> float:
         """Return the evidence that a piece is tighter than independent axes would make it."""
