@@ -134,6 +134,17 @@ def test_a_time_of_day_goes_on_past_midnight(read):
     assert np.diff(pulses.toa_us).tolist() == [250_000] * 3
 
 
+def test_a_time_of_day_takes_the_date_beside_it(read):
+    pulses, reading = read({"Date": ["2024-05-17", "2024-05-18"], "Time": ["09:30:00.25"] * 2})
+    assert reading.time_origin_ns == 1715938200 * 10**9
+    assert pulses.toa_us.tolist() == [250_000, 86_400_250_000]
+
+
+def test_numpy_dates_of_any_resolution(read):
+    pulses, _ = read({"time": np.array([1715938200, 1715938201], "datetime64[s]")})
+    assert pulses.toa_us.tolist() == [0, 1e6]
+
+
 def test_a_unit_is_judged_on_values_however_late_they_start(read):
     late = np.where(np.arange(20_000) % 9973 == 9972, 9.41e9, np.nan)
     assert np.nanmax(read({"toa_us": np.arange(20_000), "freq": late})[0].features) == 9410

@@ -42,6 +42,10 @@ FORMS = {
     "thousands": grouped,
     "thousands in German": lambda csv: re.sub(r"(\d)(\d{3},)", r"\1.\2", german(csv)),
     "aligned": lambda csv: re.sub(r"([^,\n]+),?", lambda cell: cell[1].rjust(12), csv),
+    "tabs and spaces": lambda csv: re.sub(r",([^,\n]+),", r"\t\1  ", csv).replace(",", " "),
+    "aligned names with spaces": lambda csv: header(
+        "Pulse Start Time (us),Freq Mean (MHz),Pulse Width [us],Top Level,DOA,label"
+    )(csv).replace(",", "   "),
     "space after comma": lambda csv: csv.replace(",", ", "),
     "all quoted": lambda csv: re.sub(r"[^,\n]+", r'"\g<0>"', csv),
     "trailing separator": lambda csv: csv.replace("\n", ",\n"),

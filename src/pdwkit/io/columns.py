@@ -106,9 +106,21 @@ def choose_units(
 
 
 def selection(table: Table, columns: Mapping[str, str]) -> list[pl.Expr]:
-    """Select each field's column under the field's name. A row that is no pulse loses its time."""
+    """Select each field's column under the field's name.
+
+    A time of day takes the date beside it, and a row that is no pulse loses its time.
+    """
     names = table.columns
     chosen = {field: pl.nth(names.index(column)) for field, column in columns.items()}
+    date = next((name for name in names if plain(name) == "date"), None)
+    if (
+        date
+        and date != columns["toa"]
+        and table.frame.collect_schema()[columns["toa"]] == pl.String
+    ):
+        day = pl.nth(names.index(date)).cast(pl.String).str.extract(r"(\d{4}[-/]\d\d[-/]\d\d)")
+        of_day = chosen["toa"].str.extract(r"^\s*(\d\d?:\d\d:.*)")
+        chosen["toa"] = pl.coalesce(day + "T" + of_day, chosen["toa"])
     operation = next((name for name in names if plain(name) == "operation"), None)
     if operation and plain(columns["toa"]).startswith("pulsestarttime"):
         is_pulse = pl.nth(names.index(operation)).cast(pl.Float64, strict=False).ne_missing(_RESET)

@@ -1,9 +1,7 @@
 """CSV and its kin: cells set apart by commas, semicolons, tabs, bars or spaces."""
 
-import csv
 import io
 import itertools
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,24 +13,15 @@ import polars as pl
 from pdwkit.errors import PdwkitError
 from pdwkit.io import limits
 from pdwkit.io.cells import SAMPLE_ROWS, decimal_mark
+from pdwkit.io.dialect import separator_of, split
 from pdwkit.io.grid import Grid
-from pdwkit.io.header import COMMENT_MARKS, find_header
-from pdwkit.io.names import meaning
+from pdwkit.io.header import find_header
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.spill import gathered
 from pdwkit.io.table import Table
 from pdwkit.io.text import is_packed, text_blocks
 from pdwkit.progress import Progress
 
-# Where two would do, the first is meant: a table with semicolons may have decimal commas.
-_SEPARATORS = "\t;|, "
-_SNIFFED_LINES = 20
-_SNIFFED_CHARACTERS = 2000
-# What looks like a separator inside quotes, or between a date and its time, is none.
-_ONE_CELL = re.compile(r'"[^"]*"|\d{4}[-/]\d\d[-/]\d\d \d\d:| UTC')
-# In a header set apart by spaces, a unit in brackets belongs to the name before it.
-_SPACED_CELL = re.compile(r'"([^"]*)"|((?:[#%] *)?\S+(?: [(\[][^\s()\[\]]+[)\]])?)')
-_OTHER_COMMA = re.compile(r"(?<!\d),|,(?!\d)|,\d+,")
 _OVERFLOW = "\0overflow"
 _BLOCKS_AHEAD = 2
 _HEAD_BYTES = 2 << 20
@@ -46,8 +35,8 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
         head += next(blocks, b"")
     lines = list(itertools.islice(io.BytesIO(head[:_HEAD_BYTES]), 2 * limits.PREAMBLE_LINES))
     texts = [line.decode(errors="replace") for line in lines]
-    separator = _separator(texts)
-    rows, ends = _split(texts, separator)
+    separator = separator_of(texts)
+    rows, ends = split(texts, separator)
     header = find_header(rows, options.columns.values())
     limits.check_columns(name, len(header.names))
     if not header.names:
@@ -72,41 +61,6 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
         first_line=parser.first_line,
         skipped=parser.grid.skipped,
     )
-
-
-def _separator(lines: list[str]) -> str:
-    """Ask the sniffer about the last lines, which are below any titles."""
-    filled = [line for line in lines if line.strip() and not line.startswith(COMMENT_MARKS)]
-    sample = [
-        re.sub(" +", " ", _ONE_CELL.sub("x", line[:_SNIFFED_CHARACTERS])).strip(" \r\n")
-        for line in filled[len(filled) // 2 :][-_SNIFFED_LINES - 1 : -1] or filled[-1:]
-    ]
-    text = "\n".join(sample).replace("'", "")
-    # Below a header that has no comma, commas between digits are decimal marks.
-    titled = any(meaning(word) for line in filled[:_SNIFFED_LINES] for word in line.split()[:1])
-    decimal = titled and "." not in text and not _OTHER_COMMA.search("".join(filled))
-    candidates = _SEPARATORS.replace(",", "") if decimal else _SEPARATORS
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(candidates)
-    try:
-        return sniffer.sniff(text, candidates).delimiter
-    except csv.Error:
-        # Rows of several lengths, or one column.
-        return next((each for each in candidates if each in text), ";" if decimal else ",")
-
-
-def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """Return the stripped cells of each row, and how many lines have been read at its end."""
-    if separator == " ":
-        rows = [[a or b for a, b in _SPACED_CELL.findall(line)] for line in lines]
-        return rows, list(range(1, len(lines) + 1))
-    rows, ends = [], []
-    whole = (line.replace("\r", "") for line in lines)
-    reader = csv.reader(whole, delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        rows.append([cell.strip() for cell in row])
-        ends.append(reader.line_num)
-    return rows, ends
 
 
 class _Parser:
@@ -142,7 +96,7 @@ class _Parser:
     def _has_every_cell(self, data: bytes) -> bool:
         """With just one space for each boundary, two together stand for a blank cell."""
         lines = data.count(b"\n") + (not data.endswith(b"\n"))
-        return data.count(b" ") == lines * (len(self.text_schema) - 1)
+        return b"\t" not in data and data.count(b" ") == lines * (len(self.text_schema) - 1)
 
     def _lacks_cells(self, data: bytes, frame: pl.DataFrame) -> bool:
         """Return whether a line may be short where only spaces tell the columns apart."""

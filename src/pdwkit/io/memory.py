@@ -51,6 +51,8 @@ def _frame(name: str, columns: list[tuple[Any, Any]]) -> pl.DataFrame:
 
 
 def _series(name: str, values: Any) -> pl.Series:
+    if np.isscalar(values):
+        values = [values]
     if isinstance(values, np.ndarray):
         if values.ndim == 2 and 1 in values.shape:
             values = values.ravel()
@@ -58,8 +60,12 @@ def _series(name: str, values: Any) -> pl.Series:
             values = np.char.decode(values, errors="replace")
         elif values.dtype.kind == "O":
             values = values.tolist()
+        elif values.dtype.kind in "mM":
+            values = values.astype(f"{values.dtype.kind}8[ns]")
         elif not values.dtype.isnative:
             values = values.astype(values.dtype.newbyteorder("="))
+    elif hasattr(values, "iloc") and values.dtype.kind in "mM":
+        values = values.to_numpy(f"{values.dtype.kind}8[ns]")
     elif hasattr(values, "iloc") and values.dtype.kind == "O":
         values = values.astype(object).where(values.notna(), None).tolist()
     return pl.Series(name, values, strict=False)
