@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self, TypeVar, get_args
 
 import numpy as np
@@ -11,7 +12,7 @@ from pdwkit.arrays import FloatArray
 from pdwkit.emitters import PriPattern, RfPattern
 from pdwkit.errors import PdwkitError
 from pdwkit.pulses import Pulses
-from pdwkit.recognize.evidence import EVIDENCE_VERSION, evidence_of
+from pdwkit.recognize.evidence import EVIDENCE_VERSION, PRI_EVIDENCE, RF_EVIDENCE, evidence_of
 from pdwkit.recognize.models import Verdict
 from pdwkit.recognize.study import Study, study
 
@@ -49,8 +50,13 @@ class EvidenceModel:
             [arrays[name].astype(np.float64) for name in sorted(arrays) if name.startswith(part)]
             for part in ("rf.", "pri.")
         )
-        if not rf or not pri:
-            raise PdwkitError("the model lacks some of its weights. Train it again.")
+        for network, inputs, names in (
+            (rf, RF_EVIDENCE, RF_PATTERNS),
+            (pri, PRI_EVIDENCE, PRI_PATTERNS),
+        ):
+            widths = [inputs, *(layer.shape[-1] for layer in network[:-1]), len(names)]
+            if [layer.shape for layer in network] != [(a + 1, b) for a, b in pairwise(widths)]:
+                raise PdwkitError("the model's weights do not fit together. Train it again.")
         return cls(rf, pri)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:

@@ -101,9 +101,9 @@ def _sort_by_place(places: IntArray, stops: IntArray, order: IntArray) -> None:
     for place in range(len(stops)):
         stops[place], total = total, total + stops[place]
     for i in range(len(places)):
-        place = np.uint64(places[i])
-        order[np.uint64(stops[place])] = i
-        stops[place] += 1
+        own = np.uint64(places[i])
+        order[np.uint64(stops[own])] = i
+        stops[own] += 1
 
 
 @lean_kernel

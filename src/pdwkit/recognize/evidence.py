@@ -15,6 +15,8 @@ from pdwkit.timing.robust import median, robust_sd
 
 # Changes whenever the numbers below do, so that a model trained on others is refused.
 EVIDENCE_VERSION = 1
+# How many numbers there are.
+RF_EVIDENCE, PRI_EVIDENCE = 106, 108
 # The fundamental holds 61 % of a sawtooth's variance and more of the others'; below this share
 # there is no wave to fit.
 _LEAST_STRENGTH = 0.15
@@ -78,7 +80,8 @@ def _fit_evidence(fits: Fits, context: list[float]) -> FloatArray:
         *_repeat_evidence(series, repeats, levels),
         *_wave_evidence(series, {shape: fits.wave(shape) for shape in shapes}, repeats, levels),
     ])  # fmt: skip
-    return np.where(np.isnan(evidence), 0.0, evidence).clip(-6, 6)
+    evidence[np.isnan(evidence)] = 0.0
+    return evidence.clip(-6, 6)
 
 
 def _quantiles(ordered: FloatArray) -> FloatArray:
@@ -144,9 +147,9 @@ def _level_evidence(series: Series, levels: Levels) -> list[float]:
         math.log1p(gaps[len(gaps) // 2] / levels.noise) / 2,
         5 * (1 - levels.sizes.sum() / len(series)),
         levels.sizes.min() / levels.sizes.max(),
-        2 * moves / max(np.count_nonzero(adjacent), 1),
+        2 * moves / max(int(adjacent.sum()), 1),
         math.log1p(moves) / 2,
-        2 * alone / max(np.count_nonzero(triples), 1),
+        2 * alone / max(int(triples.sum()), 1),
         2 * alone / (moves + 1),
     ]
 

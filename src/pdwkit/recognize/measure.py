@@ -70,7 +70,7 @@ def _complete(described: Description, studied: Study, look: int) -> bool:
     rounds = look / (described.pri_period_pulses or math.inf)
     if described.pri_pattern == "dwell_switch" and rounds < 2:
         return False
-    named = [(described.pri_pattern, described.pri_confidence)]
+    named: list[tuple[str, float | None]] = [(described.pri_pattern, described.pri_confidence)]
     named += [(described.rf_pattern, described.rf_confidence)] if studied.rf else []
     sure = all(name != "unknown" and (confidence or 0) >= _SURE for name, confidence in named)
     return sure or look > FIRST_LOOK_PULSES

@@ -67,7 +67,9 @@ def _mode(track: Track, group: Sequence[int], described: Sequence[Description]) 
         last_toa_us=max(profile.last_toa_us for profile in profiles),
         pa_db=typical(sample[:, PA]),
         aoa_deg=_typical_bearing(sample[:, AOA]),
-        scan_period_us=track.envelope and scan_period_us(track.envelope, run, described[best]),
+        scan_period_us=scan_period_us(track.envelope, run, described[best])
+        if track.envelope
+        else None,
     )
 
 

@@ -21,7 +21,7 @@ _BINS = 512
 # A bin is familiar if it and its neighbours hold this share of the fullest bin's count. Values may
 # be as rare as the briefest of 16 dwells; changes are spread alike in every piece.
 _FAMILIAR_VALUE, _FAMILIAR_CHANGE = 1 / 8, 0.4
-_LEAST_FAMILIAR_SHARE = 0.3
+_LEAST_FAMILIAR_SHARE = 0.45
 _LEAST_KEYS = 10
 # Counts are halved at this peak, so that a tally follows a slow drift.
 _MOST_COUNT = 4096.0

@@ -113,7 +113,7 @@ def _turn_bins(peaks_db: FloatArray) -> tuple[float | None, int]:
 
 
 def _turns_within(turn: float, lit: IntArray, power: FloatArray) -> int:
-    """A receiver that listens only now and then chops the looks, so that every nth seems regular."""
+    """A receiver that sweeps chops the looks, so that only every few may seem regular."""
     parts = np.arange(1, 5)
     bunched = np.abs(np.exp(2j * np.pi * np.outer(parts, lit / turn)) @ power) / power.sum()
     return int(parts[np.argmax(bunched)]) if bunched.max() > max(bunched[0] + 0.1, 0.7) else 1

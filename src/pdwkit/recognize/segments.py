@@ -19,7 +19,7 @@ _SAMPLE_PULSES = 512
 # A run is renewed when its profile has grown by this factor, as early pulses may be badly sorted.
 _RENEWAL = 8
 # A return to a profile must be this familiar, or a new mode that overlaps it would be lost in it.
-_GOOD_FIT = 2.2
+_GOOD_FIT = 1.5
 # What is still foreign after this many pieces is a change, whether or not it has repeated itself.
 _LOOK_AHEAD_PIECES = 24
 
@@ -65,7 +65,7 @@ def advance(track: Track, last: bool = False) -> None:
             novelty.learn(table[learnt:stop], profile.tally)
             learnt = stop
             continue
-        near = table[learnt : foreign + PIECE_PULSES]
+        near = table[learnt : foreign + 2 * PIECE_PULSES]
         learnt += novelty.change_point(near, profile.tally, track.profiles[successor].tally)
         _give(track, current, table[given:learnt])
         given, current = learnt, successor

@@ -13,8 +13,6 @@ from pdwkit.timing.frames import MAX_LEVELS, shortest_cycle
 from pdwkit.timing.robust import median, quantile, robust_sd
 
 _LEAST_STEPS = 24
-# In standard deviations of the series.
-_TINY = 1e-3
 
 
 @dataclass(frozen=True)
@@ -135,10 +133,7 @@ def _dwell_levels(fits: Fits) -> Levels:
         return fits.levels
     # At least half of the steps are within a dwell; each has 1.6 times the noise of a value.
     quiet = steps[steps <= 9 * quantile(steps, 0.25)]
-    # Rounding makes a held level flicker. If none does, the grid is that of the levels themselves.
-    moved = np.abs(np.diff(series.scaled)) > _TINY
-    flickers = (moved[1:] & moved[:-1] & series.adjacent[1:] & series.adjacent[:-1]).mean() > 0.02
-    noise = max(robust_sd(quiet) / 1.6, series.floor / series.sd if flickers else _TINY)
+    noise = max(robust_sd(quiet) / 1.6, series.floor / series.sd)
     return (
         find_levels(series.scaled, noise, noise) if fits.levels.noise > 1.3 * noise else fits.levels
     )

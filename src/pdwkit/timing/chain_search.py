@@ -49,7 +49,7 @@ def search(
     false_cost = math.log(guess.false / guess.centre_us)
     first = np.arange(min(MAX_SKIPPED + 1, size - 1))
     scores[first * paths] = first * false_cost
-    _extend(toa_us, forecast_us, *map(float, guess), scores, latest_us, came_from, counts, doubtful)
+    _extend(toa_us, forecast_us, np.array(guess), scores, latest_us, came_from, counts, doubtful)
     scores += false_cost * (size - 1 - np.arange(size * paths) // paths)
     scores[came_from < 0] = -np.inf
     last = int(np.argmax(scores))
@@ -62,13 +62,7 @@ def search(
 def _extend(
     toa_us: FloatArray,
     forecast_us: FloatArray,
-    centre_us: float,
-    reach_us: float,
-    tail: float,
-    change_us: float,
-    follow: float,
-    lost: float,
-    false: float,
+    guess: FloatArray,
     scores: FloatArray,
     latest_us: FloatArray,
     came_from: IntArray,
@@ -76,6 +70,8 @@ def _extend(
     doubtful: BoolArray,
 ) -> None:
     """Fill in the best paths to each pulse, each with its latest interval."""
+    centre_us, reach_us, tail, change_us = guess[0], guess[1], guess[2], guess[3]
+    follow, lost, false = guess[4], guess[5], guess[6]
     paths = len(scores) // len(toa_us)
     false_cost, log_lost = math.log(false / centre_us), math.log(lost)
     # The more slowly intervals change, the less their sums average out.

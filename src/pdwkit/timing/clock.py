@@ -1,11 +1,13 @@
 """The best reading of a train's arrival times."""
 
+import math
+
 import numpy as np
 
 from pdwkit.arrays import FloatArray
 from pdwkit.timing.alignment import Alignment
 from pdwkit.timing.chain import FEW_FLAWS, align_chain
-from pdwkit.timing.frames import align_frames
+from pdwkit.timing.frames import MAX_LEVELS, align_frames
 from pdwkit.timing.robust import quantile, step_of
 
 # No interval is taken as exact to better than this share, so a train without noise reads like one
@@ -15,6 +17,8 @@ _FINEST_SHARE = 5e-5
 _COARSEST_STEP_SHARE = 0.21
 # The standard deviation of the difference of two rounded times, in steps.
 _SD_PER_STEP = 0.41
+_LEAST_SWING = 0.019
+_LEAST_EXACT_PULSES = 24
 
 
 def time_step_us(toa_us: FloatArray) -> float:
@@ -29,12 +33,34 @@ def time_step_us(toa_us: FloatArray) -> float:
         return 0.0
     # A clock's steps start from zero; levels that happen to be evenly spaced do not.
     steps = intervals.min() / step_us
-    return step_us if abs(steps - round(steps)) < 0.05 + 0.002 * steps else 0.0
+    if abs(steps - round(steps)) > 0.05 + 0.002 * steps:
+        return 0.0
+    return 0.0 if _exact(np.rint(intervals / step_us)) else step_us
+
+
+def _exact(steps: FloatArray) -> bool:
+    """Say whether intervals of whole steps were sent so, as in a pattern typed in round numbers.
+
+    Rounding makes a held level flicker by one step, and a cycle come out a little different.
+    """
+    changes = steps[1:] - steps[:-1]
+    flickers = (np.abs(changes[1:]) == 1) & (changes[1:] == -changes[:-1])
+    if not flickers.any() and np.count_nonzero(changes) <= 0.6 * len(changes):
+        return len(steps) >= _LEAST_EXACT_PULSES
+    # Two values a step apart are what a rounded steady rate gives, unless they strictly alternate.
+    steady = np.ptp(steps) == 1
+    if steady and steps.min() > 1 / _LEAST_SWING:
+        return False
+    lags = range(2, 3 if steady else min(MAX_LEVELS, len(steps) // 3) + 1)
+    return len(steps) >= _LEAST_EXACT_PULSES and any(
+        steps[lag] == steps[0] and (steps[lag:] == steps[:-lag]).all() for lag in lags
+    )
 
 
 def floor_us(toa_us: FloatArray, step_us: float) -> float:
     """Return the least error that an interval can be taken to have."""
-    return max(_FINEST_SHARE * _usual_us(toa_us), _SD_PER_STEP * step_us)
+    rounding_us = 4 * math.ulp(max(-toa_us[0], toa_us[-1]))
+    return max(_FINEST_SHARE * _usual_us(toa_us), _SD_PER_STEP * step_us, rounding_us)
 
 
 def _usual_us(toa_us: FloatArray) -> float:

@@ -128,7 +128,7 @@ def _learn(
             late.append([np.vstack(layer) for layer in layers])
         progress("Training", epoch + 1, _EPOCHS)
     # The mean of the late epochs' weights lies nearer the optimum than any one of them.
-    network = [np.mean(layer, axis=0, dtype=np.float64) for layer in zip(*late, strict=True)]
+    network = [np.array(layer, np.float64).mean(axis=0) for layer in zip(*late, strict=True)]
 
     scores, truth = logits(network, examples.evidence[held]), examples.labels[held]
     network[-1] *= minimize_scalar(
