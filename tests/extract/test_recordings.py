@@ -2,6 +2,7 @@
 
 import io
 import json
+import signal
 import subprocess
 import sys
 import tarfile
@@ -14,6 +15,7 @@ import pytest
 import sigmf
 import soundfile
 
+import pdwkit
 from pdwkit.cli import main
 from pdwkit.io.iq import settings_in_name
 from pdwkit.io.iq_pulses import extract_pulses, read_recording
@@ -171,6 +173,36 @@ def test_a_pipe(tmp_path, format):
     assert_right(pl.read_csv(done.stdout), centre_mhz=0)
 
 
+def test_ctrl_c_on_a_live_pipe_keeps_the_pulses():
+    command = [sys.executable, "-m", "pdwkit", "extract", "-", "--format", "cu8", "--rate", "250k"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        # This is more than a pipe holds, so the command is reading by the time that it is written.
+        process.stdin.write(CU8 + CU8[:1800] * 200)
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        process.stdin.close()  # Ctrl-C stops the receiver too
+        assert_right(pl.read_csv(process.stdout.read()), centre_mhz=0)
+    assert process.returncode == 0
+
+
+def test_wav_in_memory_and_past_its_stated_length(tmp_path):
+    file = io.BytesIO()
+    soundfile.write(file, STEREO[:900], 250_000, "PCM_16", format="WAV")
+    data = file.getvalue() + CS16[3600:] + CS16[:3600] * 300
+    assert_right(extract_pulses(save(tmp_path / "a.wav", data)), centre_mhz=0)
+    file = io.BytesIO()
+    soundfile.write(file, STEREO, 250_000, "PCM_16", format="WAV")
+    assert_right(extract_pulses(io.BytesIO(file.getvalue()), format="wav"), centre_mhz=0)
+
+
+def test_analyze_takes_a_recording(tmp_path):
+    bursts = [Burst(500 + 1000 * n, 100, 25, -0.2) for n in range(200)]
+    data = digitise(render(bursts, 201_000, np.random.default_rng(2)), "u1", 40)
+    (emitter,) = pdwkit.analyze(save(tmp_path / "a_433.92M_250k.cu8", data)).emitters
+    assert (emitter.pulses, emitter.pri_pattern) == (200, "stable")
+    assert (emitter.rf_mhz, emitter.pri_us) == pytest.approx((433.87, 4000), abs=0.01)
+
+
 def test_noise_alone_gives_an_empty_table(tmp_path, capsys):
     assert main(["extract", str(save(tmp_path / "a_250k.cu8", CU8[:1800]))]) == 0
     assert capsys.readouterr().out.count("\n") == 1
@@ -211,6 +243,7 @@ def test_what_is_not_iq_is_refused(tmp_path, capsys):
         archive.add(tmp_path / "a.wav")
     assert "0 recordings" in refusal(capsys, tmp_path / "a.sigmf")
     assert "cannot be read" in refusal(capsys, tmp_path / "none_250k.cu8")
+    assert "433.92M" in refusal(capsys, save_sigmf(tmp_path), "--centre", "433.92", status=2)
     assert "cs16" in refusal(capsys, tmp_path / "a.wav", "--format", "mp3", status=2)
 
 

@@ -2,7 +2,10 @@
 
 import logging
 import os
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -43,7 +46,7 @@ def extract(
         check_table_path(out)
         if out.exists() and Path(recording).exists() and out.samefile(recording):
             raise UsageError(f"{printable(out)}: is the recording itself. Choose another --out.")
-    with progress_bar() as progress:
+    with progress_bar() as progress, _interrupt_ends_input() if recording == "-" else nullcontext():
         table = read_recording(recording, options, progress)
     for note in table.notes:
         logging.getLogger("pdwkit").info("%s: %s", table.name, note)
@@ -57,3 +60,23 @@ def extract(
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def _interrupt_ends_input() -> Iterator[None]:
+    """Keep the pulses of a live pipe, which has no other end than Ctrl-C. A second one aborts."""
+
+    def restore() -> None:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+    def end_input(*_: object) -> None:
+        restore()
+        with Path(os.devnull).open("rb") as nothing:
+            os.dup2(nothing.fileno(), sys.stdin.fileno())
+
+    handlers = {each: signal.signal(each, end_input) for each in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        restore()

@@ -30,6 +30,8 @@ Source = str | os.PathLike[str] | IO[bytes] | NDArray[Any]
 _FIELDS = {"toa": "toa_us", "rf": "rf_mhz", "pw": "pw_us", "pa": "pa_db"}
 _CHOICES = "cu8, cs8, cs16, cf32, wav or sigmf"
 _WAV_MAGIC = (b"RIFF", b"RF64")
+# A number under this is a centre frequency in MHz or GHz that lacks its prefix.
+_LOWEST_CENTRE_HZ = 10_000
 
 log = logging.getLogger("pdwkit")
 
@@ -139,6 +141,8 @@ def _settle(
     recording: Recording, path: Path | None, name: str, options: ReadOptions, notes: list[str]
 ) -> tuple[float, Recording]:
     """Take the rate and the centre from the options, else the header, else the file's name."""
+    if options.centre_hz and options.centre_hz < _LOWEST_CENTRE_HZ:
+        raise UsageError(f"--centre: {options.centre} is in Hz. Write it as in {options.centre}M.")
     centres, rates = iq.settings_in_name(path) if path else (set(), set())
     rate_hz = options.rate_hz or recording.rate_hz or _only(rates, name, "rate")
     if rate_hz is None:

@@ -22,17 +22,21 @@ _DATATYPES = {
     "FLOAT": "cf32_le",
     "DOUBLE": "cf64_le",
 }
+# Writers to a pipe state about the greatest length that the header can hold.
+_UNKNOWN_BYTES = 2**31 - 2**16
+# More than this after the stated end is not tags, but samples past the header's 4 GB.
+_MOST_TAG_BYTES = 2**20
 
 
 def read(file: IO[bytes], name: str, size: int | None, stack: ExitStack) -> Recording:
     """Describe a WAV file from which nothing has been read yet."""
-    sound = stack.enter_context(soundfile.SoundFile(os.dup(file.fileno())))
+    source = file if file.seekable() else os.dup(file.fileno())
+    sound = stack.enter_context(soundfile.SoundFile(source))
     if sound.channels != 2:
         raise PdwkitError(
             f"{name}: has {counted(sound.channels, 'channel')}, where IQ has two. "
             "Record the baseband, not the audio."
         )
-    samples = sound.frames if size and sound.frames else None
     stored = _DATATYPES.get(sound.subtype) if sound.endian in ("FILE", "LITTLE") else None
     if stored is None:
 
@@ -41,14 +45,20 @@ def read(file: IO[bytes], name: str, size: int | None, stack: ExitStack) -> Reco
                 yield data
 
         return Recording(
-            datatype="ci32_le", chunks=converted, samples=samples, rate_hz=sound.samplerate
+            datatype="ci32_le",
+            chunks=converted,
+            samples=size and sound.frames,
+            rate_hz=sound.samplerate,
         )
 
-    # The library has left the file at the first sample. A recorder that was stopped short, or that
-    # wrote to a pipe, has left the length at zero.
+    # The library has left the file at the first sample. A recorder that was stopped short has left
+    # the length at zero.
+    stated = sound.frames * sample_bytes(stored)
+    goes_on = stated >= _UNKNOWN_BYTES if size is None else size - stated > _MOST_TAG_BYTES
+    data = math.inf if goes_on or not stated else stated
     return Recording(
         datatype=stored,
-        chunks=lambda: pieces(file, stored, sound.frames * sample_bytes(stored) or math.inf),
-        samples=samples,
+        chunks=lambda: pieces(file, stored, data),
+        samples=size and int(min(size, data)) // sample_bytes(stored),
         rate_hz=sound.samplerate,
     )
