@@ -21,6 +21,8 @@ _MOST_DEFICIT, _CLASH_DEFICIT, _MOST_AMPLITUDE_DEFICIT = 12.0, 5.0, 3.0
 _ANY_AMPLITUDE = -math.log(60.0)
 _ODD_AMPLITUDE = _ANY_AMPLITUDE - 3.0
 _COMEBACK_COST = 2.0
+# A level that is followed no faster than this is a steady one.
+_STEADY_GAIN = 0.1
 _INDEX_BINS = 512
 
 Index = tuple[NDArray[np.uint64], FloatArray]
@@ -132,6 +134,9 @@ def _within(
         if fits[i]:
             deficit = _weigh(gate, RF, features[i, RF])[1] + _weigh(gate, PW, log_widths[i])[1]
             deficit += _weigh(gate, AOA, _off_course(gate, times[i], features[i, AOA]))[1]
+            if gate["level_step"] > 0 and gate["level_gain"] < _STEADY_GAIN:
+                odd = abs(features[i, PA] - gate["level"]) / gate["level_step"]
+                deficit += odd - 1 if odd > 1 else 0.0
             fits[i] = deficit <= _MOST_DEFICIT
 
 

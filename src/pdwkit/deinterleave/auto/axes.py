@@ -14,6 +14,8 @@ _COARSEST = {RF: (2.0, 0.0), PW: (0.1, 0.02), PA: (1.0, 0.0), AOA: (3.0, 0.0)}  
 _FINEST_SHARE = 1e-7
 # No real bearing is steadier, so a noiseless one still gets a gate in which it can move.
 _FINEST_BEARING_DEG = 0.3
+# A plain oscillator wanders, but by less than its pulses' own bandwidth and this.
+_MOST_WANDER_MHZ = 0.005
 _SAMPLE = 2048
 _DITHER_ROWS = 8191
 _DITHER = np.random.default_rng(0).uniform(-0.5, 0.5, (_DITHER_ROWS, 4))
@@ -52,6 +54,8 @@ def _spread(
         for axis in range(4):
             value = features[i, axis]
             finest = _FINEST_BEARING_DEG if axis == AOA else _FINEST_SHARE * abs(value) + 1e-9
+            if axis == RF and features[i, PW] > 0:
+                finest = max(finest, min(1 / features[i, PW], _MOST_WANDER_MHZ))
             points[axis, i] = (
                 value + max(steps[axis], finest) * dither[rows[i] % _DITHER_ROWS, axis]
             )

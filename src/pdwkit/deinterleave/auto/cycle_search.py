@@ -25,9 +25,10 @@ _STEPS_TO_CLOSE = 8
 # Evidence in nats, for a shared lag and for a train.
 _PEAK_EVIDENCE, _TRAIN_EVIDENCE = 4.0, 14.0
 _LEAST_GAIN_A_PULSE = 0.3
-_MOST_TRAINS = 32
 _REFITS = 6
 _LOST_GUESS = 0.2
+# Intervals that scatter by more than this share may in truth be gliding.
+_WIDE = 0.005
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,13 @@ class _Peak:
         return abs(self.lag - other.lag) <= 0.6 * max(self.width, other.width)
 
 
-def find_trains(times: FloatArray, min_pulses: int) -> list[Train]:
+def find_trains(times: FloatArray, min_pulses: int, most: int = 32) -> list[Train]:
     """Take the clearest train out of sorted times, and so on while there is one."""
     tick = clock_tick(times)
     trains: list[Train] = []
     left = np.arange(len(times))
     from_time = -np.inf
-    while len(trains) < _MOST_TRAINS:
+    while len(trains) < most:
         rest = times[left]
         first = max(0, min(int(np.searchsorted(rest, from_time)), len(rest) - WINDOW_PULSES))
         window = rest[first : first + WINDOW_PULSES]
@@ -105,7 +106,7 @@ def _settled(times: FloatArray, cycle: Cycle, tick: float) -> Train:
 
 
 def _completed(times: FloatArray, cycle: Cycle, tick: float) -> Train:
-    """Settle a cycle, and put in any pulses that the walk stepped over."""
+    """Settle a cycle, put in any pulses that the walk stepped over, and see if it glides."""
     train = _settled(times, cycle, tick)
     while len(train.members):
         others = np.delete(times, train.members)
@@ -127,6 +128,12 @@ def _completed(times: FloatArray, cycle: Cycle, tick: float) -> Train:
         if fuller.evidence <= train.evidence:
             break
         train = fuller
+    if len(train.members) and train.cycle.scatters_us.mean() > _WIDE * train.cycle.levels_us.mean():
+        intervals = np.diff(times[train.members])
+        level = train.cycle.levels_us.mean(keepdims=True)
+        spread = np.maximum(np.abs(intervals - level).clip(max=level / 2).mean(), level * _WIDE)
+        gliding = _settled(times, Cycle(level, spread, _LOST_GUESS, float(spread[0]) / 8), tick)
+        return max(train, gliding, key=lambda each: each.evidence)
     return train
 
 
@@ -250,9 +257,10 @@ def _scan(
     size = 3
     while size <= min(count, 2 * places):
         overall = (count - size) / lags[count - 1]
+        widest = min(size - 3 * math.sqrt(size) + 4, size * size / 60) / overall
         for first in range(0, count - size + 1, 1 + size // 16):
             width = lags[first + size - 1] - lags[first] + tick
-            if overall * width > size - 3 * math.sqrt(size) + 4 or 2 * width > lags[first]:
+            if width > widest or 2 * width > lags[first]:
                 continue
             low, high = max(first - 3 * size, 0), min(first + 4 * size, count) - 1
             flanks = (high - low + 1 - size) / max(lags[high] - lags[low] + tick - width, tick)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.deinterleave.auto.axes import middle
 from pdwkit.jit import lean_helper, lean_kernel
 
 MAX_LEVELS = 32
@@ -16,6 +17,8 @@ _GATE_SIGMAS = 4.0
 _READINGS = 3
 # After a hit this sure, the pulses that might follow a miss are not worth a look.
 _SURE_HIT = 4.0
+# What it costs a gliding interval to jump, as at the end of a ramp.
+_JUMP_COST = 4.0
 _RATE_WINDOW = 16
 # A level's scatter leans on that of all levels as on this many intervals of its own.
 _POOLED_INTERVALS = 4
@@ -24,11 +27,15 @@ _LEAST_LOST, _MOST_LOST = 0.03, 0.6
 
 @dataclass(frozen=True)
 class Cycle:
-    """Intervals in firing order, the scatter of each, and the share of pulses lost."""
+    """Intervals in firing order, the scatter of each, and the share of pulses lost.
+
+    A slow sweep is one level with a `glide_us`: the scatter of an interval around the one before.
+    """
 
     levels_us: FloatArray
     scatters_us: FloatArray
     lost: float
+    glide_us: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -47,12 +54,13 @@ class Train:
 def follow(times: FloatArray, cycle: Cycle, least_scatter_us: float, *, resumed: bool) -> Train:
     """Find the likeliest train among sorted times. If `resumed`, it ran up to the first of them."""
     count, levels = len(times), cycle.levels_us
-    scores = np.full(count * _READINGS, -np.inf)
+    # For each reading: its score, and the interval that led to it.
+    scores = np.full((count * _READINGS, 2), -np.inf)
     # For each reading: the level that comes next, the reading before, the intervals since then.
     links = np.empty((count * _READINGS, 3), np.int64)
     path = np.empty((count, 3), np.int64)
     length, evidence = _viterbi(
-        times, levels, cycle.scatters_us, cycle.lost, resumed, scores, links, path
+        times, levels, cycle.scatters_us, cycle.lost, cycle.glide_us, resumed, scores, links, path
     )
     members, phases, steps = path[count - length :].T
     direct = np.flatnonzero(steps == 1)
@@ -65,7 +73,8 @@ def follow(times: FloatArray, cycle: Cycle, least_scatter_us: float, *, resumed:
         pooled = squares.sum() / (len(direct) - len(levels))
         scatters = np.sqrt((squares + _POOLED_INTERVALS * pooled) / (seen + _POOLED_INTERVALS))
         lost = min(max(1 - np.count_nonzero(steps) / steps.sum(), _LEAST_LOST), _MOST_LOST)
-        cycle = Cycle(levels + shifts, np.maximum(scatters, least_scatter_us), float(lost))
+        glide = cycle.glide_us and max(1.5 * middle(np.abs(np.diff(errors))), least_scatter_us)
+        cycle = Cycle(levels + shifts, np.maximum(scatters, least_scatter_us), float(lost), glide)
     return Train(members.copy(), phases.copy(), evidence, cycle)
 
 
@@ -92,6 +101,7 @@ def _viterbi(
     levels: FloatArray,
     scatters: FloatArray,
     lost: float,
+    glide: float,
     resumed: bool,
     scores: FloatArray,
     links: IntArray,
@@ -116,24 +126,26 @@ def _viterbi(
         start_score = best - (0.0 if resumed and i == 0 else start_cost)
         starts = period if times[i] - best_time > 3 * mean_level else 0
         for reading in range(i * _READINGS, (i + 1) * _READINGS):
-            if scores[reading] > best:
-                best, best_reading, best_time = scores[reading], reading, times[i]
-        spacing = -1.0
-        for k in range(_READINGS + starts):
-            if k < _READINGS:
-                source = i * _READINGS + k
-                score, phase, depth = scores[source], links[source, 0], min(8 + 2 * period, 24)
-            else:
-                source, score, phase, depth = -2 - i, start_score, k - _READINGS, 2 + 6 * (i == 0)
+            if scores[reading, 0] > best:
+                best, best_reading, best_time = scores[reading, 0], reading, times[i]
+        low, high = max(i - _RATE_WINDOW, 0), min(i + _RATE_WINDOW, count - 1)
+        spacing = max((times[high] - times[low]) / max(high - low, 1), 1e-9)
+        # Each reading goes on; a gliding one also jumps; and with no train in hand, all start.
+        for k in range(2 * _READINGS + starts):
+            source = i * _READINGS + k % _READINGS
+            score, phase, depth = scores[source, 0], links[source, 0], min(8 + 2 * period, 24)
+            glides = glide > 0 and k < _READINGS
+            if k >= 2 * _READINGS:
+                source, score, phase = -2 - i, start_score, k - 2 * _READINGS
+                depth = 8 if i == 0 else 2
+            elif k >= _READINGS:
+                score, depth = score - _JUMP_COST, 3 if glide > 0 else 0
             if score < best - start_cost:
                 continue
-            if spacing < 0:
-                low, high = max(i - _RATE_WINDOW, 0), min(i + _RATE_WINDOW, count - 1)
-                spacing = max((times[high] - times[low]) / max(high - low, 1), 1e-9)
             due, variance, j, sure = times[i], 0.0, i + 1, False
             for step in range(1, depth + 1):
-                due += levels[phase]
-                variance += scatters[phase] * scatters[phase]
+                due += scores[source, 1] if glides else levels[phase]
+                variance += (glide * (2 * step - 1) if glides else scatters[phase]) ** 2
                 phase = phase + 1 if phase + 1 < period else 0
                 sigma = math.sqrt(variance)
                 j = _first_from(times, j, due - _GATE_SIGMAS * sigma)
@@ -143,15 +155,18 @@ def _viterbi(
                         break
                     gain = hit + math.log(spacing / sigma) - error * error / 2
                     sure |= gain > _SURE_HIT
+                    interval = (times[near] - times[i]) / step
                     slot = near * _READINGS
                     for reading in range(near * _READINGS, (near + 1) * _READINGS):
-                        if scores[reading] > -math.inf and links[reading, 0] == phase:
+                        if scores[reading, 0] > -math.inf and (
+                            scores[reading, 1] == interval if glide else links[reading, 0] == phase
+                        ):
                             slot = reading
                             break
-                        if scores[reading] < scores[slot]:
+                        if scores[reading, 0] < scores[slot, 0]:
                             slot = reading
-                    if score + gain > scores[slot]:
-                        scores[slot] = score + gain
+                    if score + gain > scores[slot, 0]:
+                        scores[slot, 0], scores[slot, 1] = score + gain, interval
                         links[slot, 0], links[slot, 1], links[slot, 2] = phase, source, step
                 score += miss
                 if sure:

@@ -46,9 +46,7 @@ def discover(pool: Piece, min_pulses: int, *, thorough: bool) -> list[Find]:
         left = np.ones(len(pool), np.bool_)
         for find in finds:
             left[find.members] = False
-        spots = judge.ranks.spots(np.flatnonzero(left))
-        faint, _ = judge.sift(divide(pool, spots, min_pulses))
-        finds += faint
+        finds += judge.sift(judge.ranks.spots(np.flatnonzero(left), min_pulses))[0]
         if not finds:
             # Where features could have shown an emitter, a glance at the timing is enough.
             reach = _GLANCE_PULSES if len(judge.axes) > 1 else len(pool)

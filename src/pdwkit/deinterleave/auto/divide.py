@@ -7,7 +7,7 @@ import numpy as np
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import SIGNATURE, unrolled
 from pdwkit.deinterleave.auto.density import Humps, find_humps
-from pdwkit.deinterleave.auto.kinship import is_metronome, kinship
+from pdwkit.deinterleave.auto.kinship import BURST_PULSES, is_metronome, kinship
 from pdwkit.deinterleave.auto.pieces import KNOWN_SHARE, Piece
 from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, dead_time
 from pdwkit.pulses import AOA, PA, PW
@@ -102,28 +102,33 @@ def _rejoined(node: Piece, order: IntArray, humps: Humps, min_pulses: int) -> li
     even = is_metronome(node)
 
     @cache
+    def part(number: int) -> Piece:
+        return node[np.sort(order[slice(*ranges[number])])]
+
     def is_kin(number: int) -> bool:
-        part, rest = (
-            np.flatnonzero(side) for side in (part_of == number, quiet & (part_of != number))
-        )
-        return len(rest) < 2 or bool(kinship(node[part], node[rest]))
+        rest = np.flatnonzero(quiet & (part_of != number))
+        return len(rest) < 2 or bool(kinship(part(number), node[rest]))
 
     def takes_turns(number: int, size: int) -> bool:
         if not meetings[number] or clashes[number] > _STRANGER_CLASHES * meetings[number]:
             return False
-        if size < min_pulses:
-            return number < len(humps.humps) and meetings[number] >= size
-        if meetings[number] < _TELLING_MEETINGS:
+        if size < min_pulses:  # too few to tell by, and harmless only between others
+            return bool(inner_start <= ranges[number][0] < inner_stop)
+        slow = meetings[number] < size / 8 and size > len(node) / 8
+        if slow or meetings[number] < _TELLING_MEETINGS:
             return is_kin(number)
         # Two clocks at related rates never clash either, which takes a closer look.
-        return (
-            even
-            or not is_metronome(node[np.sort(order[slice(*ranges[number])])])
-            or is_kin(largest)
-        )
+        if even or not is_metronome(part(number)):
+            return True
+        partner = largest if number != largest else own[0]
+        return len(part(partner)) < 2 or bool(kinship(part(number), part(partner)))
 
     sizes = [stop - start for start, stop in ranges]
     largest = int(np.argmax(sizes[: len(humps.humps)]))
+    sizeable = [hump for hump in humps.humps if hump[1] - hump[0] >= min_pulses] or [
+        ranges[largest]
+    ]
+    inner_start, inner_stop = sizeable[0][0], sizeable[-1][1]
     own = [n for n, size in enumerate(sizes) if n != largest and takes_turns(n, size)]
     if own and (
         sum(sizes[n] for n in own) < sizes[largest] or takes_turns(largest, sizes[largest])
@@ -148,7 +153,7 @@ def _meetings(times: FloatArray, part_of: IntArray, parts: int) -> tuple[IntArra
 
 
 def _by_burst(node: Piece, min_pulses: int) -> list[IntArray]:
-    """Part bursts that each keep to values of their own. One beam's passes are all alike."""
+    """Part bursts that each keep to values, or an interval, of their own. A beam's passes do not."""
     humps = find_humps(node.times, _DEEP_DIP).humps
     if sum(stop - start for start, stop in humps) == len(node) and len(humps) == 1:
         return []
@@ -161,7 +166,14 @@ def _by_burst(node: Piece, min_pulses: int) -> list[IntArray]:
 
     whole = _BURST_SPREAD * spreads(slice(None))
     tight = sum(len(burst) for burst in bursts if (spreads(burst) < whole).any())
-    return bursts if tight > 0.7 * sum(map(len, bursts)) else []
+    if tight > 0.7 * sum(map(len, bursts)):
+        return bursts
+    short = [node[burst] for burst in bursts if len(burst) <= BURST_PULSES]
+    intervals = [burst.interval for burst in short if is_metronome(burst)]
+    rates_differ = len(intervals) > max(1, len(bursts) / 2) and max(intervals) > 1.02 * min(
+        intervals
+    )
+    return bursts if rates_differ else []
 
 
 def _by_amplitude(node: Piece, min_pulses: int) -> list[IntArray]:

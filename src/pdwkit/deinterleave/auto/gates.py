@@ -62,6 +62,7 @@ GATE = np.dtype(
         # A gate with a cycle takes only pulses that come on time.
         ("period", np.int64),
         ("lost", np.float64),
+        ("glide_us", np.float64),
         ("tick_us", np.float64),
         ("table", np.float32, (4, BINS)),
         ("levels_us", np.float64, MAX_LEVELS),
@@ -108,12 +109,16 @@ def rewind(gate: np.void, piece: Piece) -> None:
 def cycle_of(gate: np.void) -> Cycle:
     """Return the cycle of a gate that has one."""
     levels, scatters = (gate[key][: gate["period"]].copy() for key in ("levels_us", "scatters_us"))
-    return Cycle(levels, scatters, gate["lost"])
+    return Cycle(levels, scatters, gate["lost"], gate["glide_us"])
 
 
 def set_cycle(gate: np.void, cycle: Cycle) -> None:
     """Make a gate take only the pulses that follow `cycle`."""
-    gate["period"], gate["lost"] = len(cycle.levels_us), cycle.lost
+    gate["period"], gate["lost"], gate["glide_us"] = (
+        len(cycle.levels_us),
+        cycle.lost,
+        cycle.glide_us,
+    )
     gate["scatters_us"][: gate["period"]] = cycle.scatters_us
     gate["levels_us"][: gate["period"]] = cycle.levels_us
 

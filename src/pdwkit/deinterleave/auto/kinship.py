@@ -14,17 +14,22 @@ from pdwkit.pulses import PA, PW, RF
 # The evidence needed. Shared features give at most what is below, and never suffice without
 # timing, unless the pieces are the same in every feature and are never heard together.
 ENOUGH = 7.0
-_SAME_BEARING, _SAME_FEATURE, _SAME_PERIOD = 3.0, 2.5, 4.0
+_SAME_BEARING, _SAME_FEATURE, _SAME_PERIOD = 3.0, 2.5, 3.5
 _LEAST_TIMING = 2.5
 _MOST_FOR_A_HANDOVER = 5.0
+# Of the changes between two pieces of one emitter, this share follows on with no silence.
+_PROMPT_SHARE = 0.4
 
 # A receiver's gain differs by this much between the channels of one emitter.
 _GAIN_RIPPLE_DB = 3.0
-MOST_DRIFT_DEG = 30.0
+# Unheard, an emitter may move by a degree a second, up to a limit.
+_UNSEEN_DRIFT_DEG_A_US, _MOST_DRIFT_DEG = 1e-6, 30.0
 # Pulses are adjacent in a train if no more than this many intervals apart: some get lost.
 ADJACENT = 4.0
 # The least gap between two pieces' pulses that is a pulse interval, as a share of their own.
 _LEAST_GAP = 0.15
+BURST_PULSES = 128
+_SAME_LEVEL_DB = 1.0
 _RUN_PULSES = 8
 _PULSES_FOR_A_CLASH = 24
 _PULSES_COMPARED = 256
@@ -70,7 +75,13 @@ def kinship(one: Piece, other: Piece) -> Kinship:
         return Kinship()
     same = [alike for axis in (RF, PW) if (alike := _alike(few, many, axis)) is not None]
     handovers = 0.0 if together else _handovers(few, many)
+    if not together and _keep_one_interval(few, many):
+        handovers = max(handovers, _SAME_PERIOD)
     if max(interlock, handovers) < _LEAST_TIMING and not locked:
+        if not bearing and _are_other_bursts(few, many):
+            return Kinship()
+        if bearing and _alike(few, many, PW) and _alike(few, many, RF, least_shared=-0.5):
+            return Kinship(ENOUGH)  # a passing beam shows a part of a sweep
         return Kinship(ENOUGH if all(same) and (same or bearing) else 0.0)
 
     adjacent = closest[distances[closest] <= ADJACENT * few.interval]
@@ -82,8 +93,9 @@ def kinship(one: Piece, other: Piece) -> Kinship:
     measured = few.course and few.roughness_db is not None
     timing = max(interlock, min(handovers, ENOUGH - _SAME_BEARING - 0.5) if measured else handovers)
     if together and (interlock < _LEAST_TIMING or _may_be_locked(few, many, distances[inside])):
-        steady = is_metronome(many) and abs(many.interval / few.interval - 1) > 0.02
-        timing = 0.0 if steady and is_metronome(few) else _SAME_PERIOD
+        if is_metronome(few) and is_metronome(many) and few.interval > 1.02 * many.interval:
+            return Kinship()
+        timing = _SAME_PERIOD
     evidence = timing + bearing + amplitude + _SAME_FEATURE * sum(same)
     return Kinship(evidence, interlocked=together or handovers > 2 * _MOST_FOR_A_HANDOVER)
 
@@ -137,16 +149,26 @@ def _handovers(few: Piece, many: Piece) -> float:
     order = np.argsort(times, kind="stable")
     times = times[order]
     switches = np.flatnonzero(np.diff(order < len(sides[0]))) + 1
+    if not len(switches) or many.interval <= 0:
+        return 0.0
     steps = times[switches] - times[switches - 1]
     ends = np.concatenate([[0], switches, [len(times)]])
     runs = np.diff(ends)
     long_runs = np.minimum(runs[1:], runs[:-1]) >= _RUN_PULSES
-    prompt = steps <= ADJACENT * np.where(long_runs, few.interval, many.interval)
-    prompt &= steps > _LEAST_GAP * many.interval
-    durations = times[ends[2:] - 1] - times[ends[:-2]]
-    surprise = np.log(durations[prompt] / (ADJACENT * np.maximum(steps[prompt], many.interval)))
-    # A switch after a silence is no handover, and makes the prompt ones less of a coincidence.
-    return float(surprise.clip(0, _MOST_FOR_A_HANDOVER).sum() * prompt.sum() / max(len(steps), 1))
+    windows = ADJACENT * np.where(long_runs, few.interval, many.interval)
+    prompt = (steps <= windows) & (steps > _LEAST_GAP * many.interval)
+    # By chance, a run would start anywhere in the other piece's silence.
+    silences = np.append(
+        times[switches[1:]] - times[switches[:-1] - 1], times[-1] - times[ends[-3]]
+    )
+    chances = np.minimum(windows / silences, _PROMPT_SHARE)
+    odds = np.where(prompt, _PROMPT_SHARE / chances, (1 - _PROMPT_SHARE) / (1 - chances))
+    return float(np.minimum(np.log(odds), _MOST_FOR_A_HANDOVER).sum())
+
+
+def drift_deg(slopes: FloatArray | float, silence_us: FloatArray | float) -> FloatArray:
+    """Return how far a bearing may have moved in a silence."""
+    return np.asarray(np.minimum((slopes + _UNSEEN_DRIFT_DEG_A_US) * silence_us, _MOST_DRIFT_DEG))
 
 
 def _bearing_evidence(few: Piece, many: Piece, times: FloatArray, silence: float) -> float | None:
@@ -154,8 +176,8 @@ def _bearing_evidence(few: Piece, many: Piece, times: FloatArray, silence: float
     if few.course is None or many.course is None:
         return 0.0
     apart = abs(middle(turn(few.course.at(times) - many.course.at(times))))
-    drift = (abs(few.course.slope) + abs(many.course.slope)) * (silence + 16 * few.interval)
-    apart -= min(drift, MOST_DRIFT_DEG)
+    slopes = abs(few.course.slope) + abs(many.course.slope)
+    apart -= float(drift_deg(slopes, silence)) + min(16 * few.interval * slopes, _MOST_DRIFT_DEG)
     noise = max(few.course.noise, many.course.noise)
     return _SAME_BEARING if apart <= 1.2 * noise else 0.0 if apart <= 3 * noise else None
 
@@ -170,19 +192,32 @@ def _amplitude_evidence(few: Piece, many: Piece, steps_db: FloatArray) -> float 
     return _SAME_FEATURE if step <= usual else 0.0 if step <= usual + _GAIN_RIPPLE_DB else None
 
 
-def _alike(few: Piece, many: Piece, axis: int) -> bool | None:
+def _alike(few: Piece, many: Piece, axis: int, least_shared: float = 0.2) -> bool | None:
     """Whether the two cover much the same values on an axis; None if either lacks it."""
     (low, _, high), (other_low, _, other_high) = few.spans[axis], many.spans[axis]
     if math.isnan(low + other_low):
         return None
     shared = min(high, other_high) - max(low, other_low)
-    return bool(shared >= 0.2 * (max(high, other_high) - min(low, other_low)))
+    return bool(shared >= least_shared * (max(high, other_high) - min(low, other_low)))
 
 
 def is_metronome(piece: Piece) -> bool:
     """Say whether a piece keeps one interval, but for lost pulses."""
     count = len(piece.intervals)
-    return bool(piece.intervals[count // 2] - piece.intervals[count // 8] < 0.005 * piece.interval)
+    return bool(
+        piece.intervals[int(0.55 * count)] - piece.intervals[count // 8] < 0.005 * piece.interval
+    )
+
+
+def _keep_one_interval(few: Piece, many: Piece) -> bool:
+    return few.interval < 1.002 * many.interval and is_metronome(few) and is_metronome(many)
+
+
+def _are_other_bursts(few: Piece, many: Piece) -> bool:
+    """Short bursts that differ in both interval and level have only a signature in common."""
+    same_level = abs(few.spans[PA, 1] - many.spans[PA, 1]) < _SAME_LEVEL_DB
+    short = max(len(few), len(many)) <= BURST_PULSES
+    return short and not same_level and abs(few.interval / max(many.interval, 1e-9) - 1) > 0.02
 
 
 def _may_be_locked(few: Piece, many: Piece, distances: FloatArray) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import coordinates, turn
 from pdwkit.deinterleave.auto.gates import bounds, fit
-from pdwkit.deinterleave.auto.kinship import MOST_DRIFT_DEG, Kinship, kinship
+from pdwkit.deinterleave.auto.kinship import Kinship, drift_deg, kinship
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.table import GateTable
 from pdwkit.deinterleave.batches import in_time_order
@@ -61,8 +61,8 @@ class Merging:
         gates, gate = self.gates, self.gates[number]
         low, high = bounds(gates)
         apart = np.abs(turn(gates["bearing"] - gate["bearing"]))
-        drift = np.abs(gates["bearing_us"] - gate["bearing_us"])
-        drift = np.minimum(drift * (np.abs(gates["slope"]) + abs(gate["slope"])), MOST_DRIFT_DEG)
+        slopes = np.abs(gates["slope"]) + abs(gate["slope"])
+        drift = drift_deg(slopes, np.abs(gates["bearing_us"] - gate["bearing_us"]))
         spans = gates["level_span"]
         level = (spans[:, 0] < spans[number, 1] + _LEVEL_MARGIN_DB) & (
             spans[:, 1] > spans[number, 0] - _LEVEL_MARGIN_DB

@@ -8,8 +8,10 @@ from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.assign import NO_GATE, assign
 from pdwkit.deinterleave.auto.axes import SIGNATURE, coordinates, turn
 from pdwkit.deinterleave.auto.cycle_search import clock_tick, find_trains
+from pdwkit.deinterleave.auto.cycles import Cycle
 from pdwkit.deinterleave.auto.discover import Find, discover
 from pdwkit.deinterleave.auto.gates import GATE, WAIT, Gates, bounds, fit, rewind, set_cycle
+from pdwkit.deinterleave.auto.kinship import BURST_PULSES
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, Pulses
 
@@ -18,7 +20,7 @@ _FIT_PULSES = 4096
 # Pulses at random times are the strays of the gates around them if those are this much busier.
 _SHADOW = 2.0
 # A gate that lets in this share of noise takes pulses by their time, if that explains most.
-_NOISY_SHARE, _MOSTLY = 0.01, 0.75
+_NOISY_SHARE = 0.02
 
 
 @dataclass
@@ -49,6 +51,8 @@ class Review:
             self._refit(len(self.gates) - made, assign(self.gates.copy(), self.pulses))
             found = self.sort(known)
             loose = found[1] == NO_GATE
+        if found is not None and self._time_noisy_gates(known, found[1]):
+            return self.sort(known)
         return found
 
     def sort(self, known: int) -> tuple[Gates, IntArray]:
@@ -78,10 +82,7 @@ class Review:
                 continue
             gate = gates[count]
             gate["serial"], gate["emitter"] = -1, -1
-            _start(gate, piece)
-            if find.cycle is not None:
-                set_cycle(gate, find.cycle)
-                gate["tick_us"] = clock_tick(pool.times)
+            _start(gate, piece, find.cycle, pool.times)
             noise[find.members] = False
             count += 1
         self.gates = gates[:count]
@@ -93,15 +94,29 @@ class Review:
         """Discovery trims the tails off a piece; a first sorting gives them back."""
         for number, members in enumerate(members_of(places, len(self.gates))[first:], first):
             if len(members) >= self.min_pulses:
-                gate, piece = self.gates[number], self._piece(members[:_FIT_PULSES])
-                _start(gate, piece)
-                if not gate["period"] and (noise := _noise_share(gate, piece)) > _NOISY_SHARE:
-                    trains = find_trains(piece.times, self.min_pulses)
-                    own = max(1 - noise, 0.5) * len(piece)
-                    if trains and len(trains[0].members) > _MOSTLY * own:
-                        _start(gate, piece[trains[0].members])
-                        set_cycle(gate, trains[0].cycle)
-                        gate["tick_us"] = clock_tick(piece.times)
+                _start(self.gates[number], self._piece(members[:_FIT_PULSES]))
+
+    def _time_noisy_gates(self, first: int, places: IntArray) -> bool:
+        """Give new gates their cycle, if they have one and need it. Say if any got one.
+
+        A gate needs it if it lets noise in, or if it was a burst with no bearing to know it by.
+        """
+        timed = False
+        for number, members in enumerate(members_of(places, len(self.gates))[first:], first):
+            gate, members = self.gates[number], members[:_FIT_PULSES]
+            first_us, last_us = self.pulses.toa_us[members[[0, -1]]]
+            noise = _noise_rate(gate) * (last_us - first_us) / len(members)
+            burst = len(members) <= BURST_PULSES and not gate["scale"][AOA]
+            burst &= 4 * (last_us - first_us) < self.pulses.toa_us[-1] - last_us
+            if not gate["period"] and (burst or noise > _NOISY_SHARE):
+                piece = self._piece(members)
+                trains = find_trains(piece.times, self.min_pulses, most=1)
+                if trains and len(trains[0].members) > max(
+                    0.97 - 3 * noise - 0.15 * burst, 0.4
+                ) * len(members):
+                    _start(gate, piece[trains[0].members], trains[0].cycle, piece.times)
+                    timed = True
+        return timed
 
 
 def members_of(places: IntArray, count: int) -> list[IntArray]:
@@ -110,9 +125,14 @@ def members_of(places: IntArray, count: int) -> list[IntArray]:
     return np.split(order, np.bincount(places + 1, minlength=count + 1).cumsum()[:-1])[1:]
 
 
-def _start(gate: np.void, piece: Piece) -> None:
+def _start(
+    gate: np.void, piece: Piece, cycle: Cycle | None = None, clock: FloatArray | None = None
+) -> None:
     fit(gate, piece)
     rewind(gate, piece)
+    if cycle is not None and clock is not None:
+        set_cycle(gate, cycle)
+        gate["tick_us"] = clock_tick(clock)
 
 
 def set_backgrounds(gates: Gates, noise: FloatArray, span_us: float) -> None:
@@ -133,10 +153,11 @@ def set_backgrounds(gates: Gates, noise: FloatArray, span_us: float) -> None:
         gates["background"][:, axis] = np.log((inside + 0.1) / (count + 1) / widths)
 
 
-def _noise_share(gate: np.void, piece: Piece) -> float:
+def _noise_rate(gate: np.void) -> float:
     axes = [axis for axis in SIGNATURE if gate["scale"][axis]]
-    log_rate = gate["background"][WAIT] + (gate["background"] - gate["usual"])[axes].sum()
-    return float(np.exp(log_rate) * np.ptp(piece.times) / len(piece))
+    return float(
+        np.exp(gate["background"][WAIT] + (gate["background"] - gate["usual"])[axes].sum())
+    )
 
 
 def _is_shadow(piece: Piece, gates: Gates, known: int) -> bool:

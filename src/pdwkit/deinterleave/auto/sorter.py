@@ -20,8 +20,7 @@ from pdwkit.pulses import FEATURES, NO_EMITTER, Pulses
 
 BATCH_PULSES = 16_384
 MIN_PULSES = 6
-# Past these, the longest silent gates are forgotten, and the oldest waiting pulses get -1.
-MAX_GATES = 2048
+# Past these, the oldest waiting pulses get -1.
 MAX_WAITING_PULSES, MAX_WAITING_BATCHES = 12_000, 64
 _BATCHES_BETWEEN_REVIEWS = 16
 _PULSES_BETWEEN_FITS = 65_536
@@ -72,8 +71,7 @@ class AutoSorter:
         strayed = step.pulses[(step.places == NO_GATE) & (step.emitters_before == NO_EMITTER)]
         self.waiting = in_time_order(Pulses.join([self.waiting, strayed]))
         expired = self._expire(last) if reviewing else Pulses.of()
-        if len(self.table.gates) > MAX_GATES:
-            self.table.keep(np.sort(np.argsort(self.table.gates["last_us"])[-MAX_GATES:]))
+        self.table.forget_longest_silent()
         return Outcome(
             Pulses.join([expired, step.pulses[leaving]]) if len(expired) else step.pulses[leaving],
             np.concatenate([np.full(len(expired), NO_EMITTER), labels[leaving]]),
@@ -216,7 +214,7 @@ def _hand_down(old: np.void, gates: Gates, heirs: IntArray, known: int) -> bool:
     """Give a reviewed gate's id to the new gate that took most of its history, if one did."""
     shares = np.bincount(heirs[heirs >= known], minlength=len(gates))
     shares[gates["emitter"] != NO_EMITTER] = 0
-    if shares.max(initial=0) <= len(heirs) / 5:
+    if shares.sum() <= len(heirs) / 3:
         return False
     heir = gates[shares.argmax()]
     heir["emitter"], heir["pulses"] = old["emitter"], max(old["pulses"] - len(heirs), 0)

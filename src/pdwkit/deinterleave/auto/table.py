@@ -11,6 +11,8 @@ from pdwkit.jit import lean_kernel
 from pdwkit.pulses import FEATURES, Pulses
 
 HISTORY_PULSES = 512
+# Each gate with a cycle looks at every pulse, so there are fewer of them.
+MAX_GATES, MAX_CYCLES = 2048, 128
 
 
 @dataclass
@@ -38,6 +40,14 @@ class GateTable:
     def keep(self, which: BoolArray | IntArray) -> None:
         """Drop the other gates."""
         self.gates = self.gates[which]
+
+    def forget_longest_silent(self) -> None:
+        """Drop gates until the table is within its limits."""
+        for counted, most in ((self.gates["period"] > 0, MAX_CYCLES), (True, MAX_GATES)):
+            numbers = np.flatnonzero(np.broadcast_to(counted, len(self.gates)))
+            if len(numbers) > most:
+                oldest = numbers[np.argsort(self.gates["last_us"][numbers])[:-most]]
+                self.gates = np.delete(self.gates, oldest)
 
     def remember(self, pulses: Pulses, places: IntArray) -> None:
         """Add pulses, in time order, to the histories of their gates."""
