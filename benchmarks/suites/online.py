@@ -58,23 +58,27 @@ def one_pass(
     shuffles = [np.random.default_rng(seed).permutation(len(X)) for seed in range(orders)]
     ours = np.mean([OnlineSVM().fit(X[order], y[order]).score(test, truth) for order in shuffles])
     X, y = X[shuffles[0]], y[shuffles[0]]
-    records, forest = [dict(enumerate(row)) for row in X.tolist()], AMFClassifier(seed=0)
+    singles = list(zip(X[:, None], y[:, None], strict=True))
+    records = [dict(enumerate(row)) for row in X.tolist()]
 
     def rowwise() -> None:
         model = OnlineSVM()
-        for i in range(len(X)):
-            model.partial_fit(X[i : i + 1], y[i : i + 1])
+        for row, label in singles:
+            model.partial_fit(row, label)
 
-    def peer() -> None:
+    def peer() -> AMFClassifier:
+        forest = AMFClassifier(seed=0)
         for record, label in zip(records, y.tolist(), strict=True):
             forest.learn_one(record, label)
+        return forest
 
-    seconds = race({"whole": lambda: OnlineSVM().fit(X, y), "rowwise": rowwise, "peer": peer}, 1)
+    seconds = race({"whole": lambda: OnlineSVM().fit(X, y), "rowwise": rowwise, "peer": peer}, 5)
+    forest = peer()
     theirs = np.mean([forest.predict_one(dict(enumerate(row))) for row in test.tolist()] == truth)
     return [
         *(100 * score for score in (batch_svm(X, y).score(test, truth), ours, theirs)),
         *(f"{len(X) / each:,.0f}" for each in seconds.values()),
-        f"{seconds['peer'] / seconds['rowwise']:.0f}×",
+        f"{seconds['peer'] / seconds['rowwise']:.1f}×",
     ]
 
 

@@ -21,13 +21,13 @@ OFFICE = ("Caltech10", "amazon", "webcam", "dslr")
 def run(data: Path | None, quick: bool) -> None:
     draws = 2 if quick else 5
     generated = {
-        kind: [shift_task(kind, np.random.default_rng(1000 + seed)) for seed in range(2 * draws)]
+        kind: [shift_task(kind, np.random.default_rng(1000 + seed)) for seed in range(draws + 1)]
         for kind in get_args(Kind)
     }
     _compare("Generated tasks", generated, per_class=2, draws=1)
     if data:
-        _compare("Reference tasks", shift_tasks(data), per_class=2, draws=draws)
-        _compare("Gas sensor drift", gas_tasks(data), per_class=3, draws=2 * draws)
+        _compare("Reference tasks", shift_tasks(data), per_class=2, draws=min(draws, 3))
+        _compare("Gas sensor drift", gas_tasks(data), per_class=3, draws=4 * draws)
         if not quick:
             office(data)
 

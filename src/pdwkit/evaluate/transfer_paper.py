@@ -59,7 +59,7 @@ class Findings:
     arrivals: dict[str, list[list[tuple[int, float, float]]]] = field(
         default_factory=lambda: defaultdict(list)
     )
-    """For each lot: the labelled target rows so far, the processor seconds that it took, and the accuracy."""
+    """For each lot: the labelled target rows so far, its processor seconds, and the accuracy."""
 
 
 def reproduce(size: Size, seed: int, progress: Progress = silent) -> Findings:

@@ -11,14 +11,16 @@ from sklearn.utils import check_scalar, gen_batches
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.arrays import FloatArray
 from pdwkit.identify.domains import Classifier
-from pdwkit.identify.online_kernels import KEPT, MEAN, STRETCH, Machine, learn
+from pdwkit.identify.online_kernels import KEPT, ORIGIN, STRETCH, WORK_ROWS, Machine, learn
 
 # Log-odds for each unit of margin: a row on the margin is on its side 19 times in 20.
 _ODDS_PER_MARGIN = 3.0
 # Rows are predicted in blocks of about this many kernel values, to bound the memory.
 _BLOCK_VALUES = 1_000_000
+_NOT_FINITE = "Input X contains NaN or infinity."
+_PLAIN = (np.ndarray, list)
 
 
 class OnlineSVM(Classifier):
@@ -61,8 +63,19 @@ class OnlineSVM(Classifier):
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Learn more rows. `classes` may announce classes, but none has to be announced."""
-        rows, labels = self._checked(X, y)
-        return self._learn(rows, labels, np.ones(len(rows)), classes)
+        # scikit-learn's checks cost many times what a row does, so plain arrays go round them.
+        if type(X) in _PLAIN and "_machine" in self.__dict__ and self._unnamed:
+            rows, labels = np.asarray(X), np.asarray(y)
+            if (
+                rows.dtype.kind in "iuf"
+                and labels.dtype.kind in "biuU"
+                and labels.ndim == 1
+                and rows.shape == (len(labels) or -1, self.n_features_in_)
+            ):
+                return self._learn(rows, labels, 1.0, classes)
+        rows, labels = validate_data(self, X, y, reset="_machine" not in self.__dict__)
+        check_classification_targets(labels)
+        return self._learn(rows, labels, 1.0, classes)
 
     @property
     def support_vectors_(self) -> FloatArray:
@@ -80,7 +93,7 @@ class OnlineSVM(Classifier):
     def _vote(self, rows: FloatArray) -> FloatArray:
         machine = self._machine
         kept, classes = machine.counts[KEPT], len(machine.sizes)
-        mean, stretch = machine.moments[MEAN], np.sqrt(machine.moments[STRETCH])
+        mean, stretch = machine.moments[[ORIGIN, STRETCH]]
         kernel = rbf_kernel((rows - mean) * stretch, (machine.rows[:kept] - mean) * stretch, 1.0)
         pulls = np.empty((len(rows), classes, classes))
         for code in range(classes):
@@ -102,37 +115,27 @@ class OnlineSVM(Classifier):
     def _forget(self) -> None:
         self.__dict__.pop("_machine", None)
 
-    def _checked(self, X: Any, y: Any) -> tuple[FloatArray, NDArray[Any]]:
-        started = hasattr(self, "_machine")
-        # scikit-learn's checks cost more than learning a row, so plain arrays go round them.
-        if started and not hasattr(self, "feature_names_in_") and isinstance(X, np.ndarray | list):
-            rows, labels = np.asarray(X), np.asarray(y)
-            if (
-                rows.dtype.kind in "iuf"
-                and labels.dtype.kind in "biuU"
-                and labels.shape == (labels.size,) != (0,)
-                and rows.shape == (labels.size, self.n_features_in_)
-                and np.isfinite(rows).all()
-            ):
-                return rows, labels
-        rows, labels = validate_data(self, X, y, dtype=np.float64, reset=not started)
-        check_classification_targets(labels)
-        return rows, labels
-
     def _learn(
-        self,
-        rows: FloatArray,
-        labels: NDArray[Any],
-        weights: FloatArray,
-        classes: ArrayLike | None = None,
+        self, rows: FloatArray, labels: NDArray[Any], weight: float, classes: ArrayLike | None
     ) -> Self:
-        if not hasattr(self, "_machine"):
+        if "_machine" not in self.__dict__:
             self._start(rows.shape[1])
-        codes = self._encode(labels, classes)
-        self._make_room(min(self._machine.counts[KEPT] + len(rows), self._budget))
-        rows = np.array(rows, dtype=np.float64, order="C")
-        bounds = float(self.C) * weights
-        self.n_updates_ += learn(self._machine, rows, codes, bounds, self._gamma, self._budget)
+        listed = labels.tolist()
+        codes = [self._codes.get(label) for label in listed]
+        if classes is not None or None in codes:
+            if not np.isfinite(rows).all():  # before a class is added for nothing
+                raise ValueError(_NOT_FINITE)
+            self._add_classes(listed + ([] if classes is None else np.asarray(classes).tolist()))
+            codes = [self._codes[label] for label in listed]
+        needed = self._machine.counts.item(KEPT) + len(codes)
+        if needed > self._room < self._budget:
+            self._resize(min(max(needed, 2 * self._room), self._budget))
+        rows = rows.astype(np.float64, "C")
+        bound = weight * self.C
+        updates = learn(self._machine, rows, np.array(codes), bound, self._gamma, self._budget)
+        if updates < 0:
+            raise ValueError(_NOT_FINITE)
+        self.n_updates_ += updates
         return self
 
     def _start(self, features: int) -> None:
@@ -141,33 +144,28 @@ class OnlineSVM(Classifier):
         gamma = 1 / features if self.gamma in ("scale", "auto") else self.gamma
         check_scalar(gamma, "gamma", Real, min_val=0, include_boundaries="neither")
         self._gamma = float(gamma)
+        self._unnamed: bool = not hasattr(self, "feature_names_in_")
+        # A label's code counts classes in the order of their arrival.
         self._codes: dict[Any, int] = {}
+        self._room: int = 0
         self.n_updates_: int = 0
         self._machine: Machine = _empty_machine(0, 0, features)
 
-    def _encode(self, labels: NDArray[Any], classes: ArrayLike | None) -> IntArray:
-        """Return the labels' codes, which count classes in the order of their arrival."""
-        listed = labels.tolist()
-        announced = [] if classes is None else np.asarray(classes).tolist()
-        if new := [
-            label for label in dict.fromkeys(listed + announced) if label not in self._codes
-        ]:
-            known = [*self._codes, *new]
-            if len({isinstance(label, str) for label in known}) > 1:
-                raise ValueError("Labels mix text and numbers. Use one kind throughout.")
-            if len(known) > self._budget:
-                raise ValueError(f"{len(known)} classes need a budget of as many rows at least.")
-            self._codes = {label: code for code, label in enumerate(known)}
-            self.classes_ = np.unique(known)
-        return np.array([self._codes[label] for label in listed], dtype=np.int64)
-
-    def _make_room(self, slots: int) -> None:
-        old = self._machine
-        if slots <= len(old.codes) and len(self._codes) == len(old.sizes):
+    def _add_classes(self, labels: list[Any]) -> None:
+        known = list(dict.fromkeys([*self._codes, *labels]))
+        if len(known) == len(self._codes):
             return
-        room = len(old.codes)
-        room = room if slots <= room else min(max(slots, 2 * room), self._budget)
-        self._machine = _empty_machine(room, len(self._codes), old.rows.shape[1])
+        if len({isinstance(label, str) for label in known}) > 1:
+            raise ValueError("Labels mix text and numbers. Use one kind throughout.")
+        if len(known) > self._budget:
+            raise ValueError(f"{len(known)} classes need a budget of as many rows at least.")
+        self._codes = {label: code for code, label in enumerate(known)}
+        self.classes_ = np.unique(known)
+        self._resize(self._room)
+
+    def _resize(self, slots: int) -> None:
+        old, self._room = self._machine, int(slots)
+        self._machine = _empty_machine(slots, len(self._codes), old.rows.shape[1])
         for name in Machine._fields:
             before, after = getattr(old, name), getattr(self._machine, name)
             after[tuple(map(slice, before.shape))] = before
@@ -175,13 +173,15 @@ class OnlineSVM(Classifier):
 
 def _empty_machine(slots: int, classes: int, features: int) -> Machine:
     return Machine(
-        counts=np.zeros(3, dtype=np.int64),
-        moments=np.zeros((3, features)),
-        sizes=np.zeros(classes, dtype=np.int64),
+        counts=np.zeros(3, np.int64),
+        moments=np.zeros((4, features)),
+        sizes=np.zeros(classes, np.int64),
         rows=np.zeros((slots, features)),
-        codes=np.zeros(slots, dtype=np.int64),
-        bounds=np.zeros(slots),
-        alphas=np.zeros((classes, slots)),
-        margins=np.zeros((classes, slots)),
-        gram=np.zeros((slots, slots), dtype=np.float32),
+        scaled=np.zeros((features, slots), np.float32),
+        codes=np.zeros(slots, np.int32),
+        bounds=np.zeros(slots, np.float32),
+        alphas=np.zeros((classes, slots), np.float32),
+        margins=np.zeros((classes, slots), np.float32),
+        gram=np.zeros((slots, slots), np.float32),
+        work=np.zeros((len(WORK_ROWS), max(slots, classes)), np.float32),
     )

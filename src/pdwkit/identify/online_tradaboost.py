@@ -57,5 +57,8 @@ class OnlineTrAdaBoost(OnlineSVM):
             weights[source] = np.minimum(boosted[source] / np.median(boosted[~source]), 1.0)
             weights[source & (weights < _REJECTED_SHARE * weights[source].max())] = 0.0
         order = check_random_state(self.random_state).permutation(np.flatnonzero(weights))
-        labels = domains.classes[codes[order]]
-        return self._learn(rows[order], labels, weights[order], domains.classes)
+        labels = domains.classes[codes]
+        for i in order:
+            self._learn(rows[i : i + 1], labels[i : i + 1], float(weights[i]), None)
+        self._add_classes(domains.classes.tolist())
+        return self

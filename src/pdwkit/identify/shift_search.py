@@ -19,6 +19,11 @@ _BLUR = 2.0
 # Components are tried at so many of the places that the fit explains worst.
 _SITES = 3
 _ROUNDS = 6
+# So many new namings are tried, anchored on so many components at most. With the gain taken as 1,
+# a centre is off by about the noise.
+_RENAMINGS = 16
+_MOST_ANCHORED = 16
+_UNKNOWN_GAIN_VARIANCE = 0.5
 # The search runs twice. Moving the centres as one at first keeps them in order; setting them free
 # at once keeps a large retuned class from dragging the rest along.
 _RIGID_STEPS = (5, 1)
@@ -107,15 +112,37 @@ def _moves(
     trials.centres[np.arange(len(chosen)), which[chosen]] = centres[chosen]
     trials.counts[np.arange(len(chosen)), which[chosen]] = counts[chosen]
 
-    # Here the trial axis runs over the fitted centres, each tried under every component's name.
-    doubt = np.diag(best.covariance[0]) / best.counts[0, :, None, None]
-    densities, _ = problem.move_densities(
-        best.centres[0, :, None] - expected, doubt, best.move_shares
-    )
-    gains = np.log(densities.sum(axis=0)).sum(axis=2)
+    return joined([trials, _renamings(problem, best)])
+
+
+def _renamings(problem: Problem, best: Mixtures) -> Mixtures:
+    """Return trials that keep the fitted centres and give them other components' names.
+
+    A wrong naming bends the shift to suit itself, so besides the fitted shift, each one that
+    carries some component onto one of the largest clusters is tried.
+    """
+    largest = np.argsort(-best.counts[0], kind="stable")[:_ANCHORS]
+    anchored = best.centres[0, largest, None] - problem.centres[problem.in_source][:_MOST_ANCHORED]
+    offsets = np.vstack([best.offset, *anchored])
+    gains = np.vstack([best.gain, np.ones_like(offsets[1:])])
     labelled = ~problem.allowed.all(axis=0)
-    odds = best.log_odds(rows[labelled])[0]
-    gains += odds @ (problem.allowed[:, labelled] / problem.allowed[:, labelled].sum(axis=0)).T
-    _, order = linear_sum_assignment(gains.T, maximize=True)
-    renamed = best._replace(centres=best.centres[:, order], counts=best.counts[:, order])
-    return joined([trials, renamed])
+    claims = problem.allowed[:, labelled] / problem.allowed[:, labelled].sum(axis=0)
+    by_labels = best.log_odds(problem.rows[labelled])[0] @ claims.T
+    doubt = np.diag(best.covariance[0]) / best.counts[0, :, None, None]
+    orders, totals = [], []
+    for trial, expected in enumerate(problem.expected(gains, offsets)):
+        # Here the first axis runs over the fitted centres, each under every component's name.
+        moves, blur = best.centres[0, :, None] - expected, _UNKNOWN_GAIN_VARIANCE * (trial > 0)
+        densities, _ = problem.move_densities(moves, doubt + blur, best.move_shares)
+        fits = (np.log(densities.sum(axis=0)).sum(axis=2) + by_labels).T
+        orders.append(linear_sum_assignment(fits, maximize=True))
+        totals.append(fits[orders[-1]].sum() if trial else np.inf)
+    chosen = np.argsort(-np.array(totals), kind="stable")[:_RENAMINGS]
+    order = np.array([orders[trial][1] for trial in chosen])
+    trials = best.take(np.zeros(len(chosen), dtype=np.int64))
+    return trials._replace(
+        centres=best.centres[0][order],
+        counts=best.counts[0][order],
+        gain=gains[chosen],
+        offset=offsets[chosen],
+    )
