@@ -97,6 +97,12 @@ def test_labelled_pulses_then_a_new_receiver(method, capsys):
     assert not any(names(moved).values())
 
 
+def test_labelled_pulses_with_a_column_of_modes():
+    pulses().with_columns(radar=pl.lit("Multi")).write_csv("labelled.csv")
+    assert library("add", "labelled.csv", "--label", "radar", "--mode-column", "who") == 0
+    assert names(pulses()) == {mode: [("Multi", mode)] for mode in RADARS}
+
+
 @pytest.mark.parametrize("name", SAME_SHEETS)
 def test_a_sheet_as_people_type_it(tmp_path, name):
     assert add_sheet(tmp_path, SAME_SHEETS[name], name) == 0

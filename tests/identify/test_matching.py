@@ -90,6 +90,21 @@ def test_two_names_that_fit_are_ambiguous_and_two_modes_of_one_are_not():
     assert found.status == "known"
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"rf_pattern": "agile", "rf_range_mhz": (9000.0, 9400.0)},
+        {"pri_pattern": "jitter", "pri_range_us": (900.0, 1100.0)},
+    ],
+)
+def test_a_swing_does_not_pass_for_a_sheets_steady_emitter(change):
+    rows = [{"name": "A", "rf_mhz": "9380-9440", "pri_us": 1000, "pri_pattern": "stable"}]
+    found = Library(Contents(sheet_entries(rows, "s"))).identify(
+        [radar(), radar(**change)], "carrier"
+    )
+    assert [one.status for one in found] == ["known", "unknown"]
+
+
 def test_one_parameter_of_three_names_nothing():
     assert identity([radar()], radar(rf_mhz=None, pri_us=None)).status == "ambiguous"
 
@@ -107,7 +122,9 @@ def test_bearing_counts_when_asked_for_and_wraps():
 def test_every_mode_is_taught():
     modes = Mode(**PLAIN), Mode(**PLAIN | {"pulses": 200, "pri_us": 250.0})
     assert identity([radar(modes=modes)], radar(pri_us=250.0)).status == "known"
-    assert identity([radar(modes=modes)], radar(), mode="search").candidates[0].mode == "search"
+    assert (
+        identity([radar(modes=modes)], radar(), modes={0: "search"}).candidates[0].mode == "search"
+    )
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ def add(
     name: str | None = None,
     mode: str | None = None,
     label: Annotated[str | None, Parameter(alias="--group-by")] = None,
+    mode_column: str | None = None,
     receiver: str | None = None,
     use: Annotated[tuple[Literal["aoa", "pa"], ...], Parameter(negative=())] = (),
     method: Literal["match", "online"] | None = None,
@@ -41,6 +42,7 @@ def add(
         name: What to call the emitter.
         mode: What to call its main mode.
         label: The table's column that holds the names.
+        mode_column: The column of a table of pulses that holds the modes' names.
         receiver: The stored correction that applies to the source, or none. Default: the best fit.
         use: Know the emitter by its bearing or its amplitude too, as suits a fixed site.
         method: How this library chooses among the entries that fit, from now on: by the closest
@@ -53,16 +55,22 @@ def add(
     _check_editable(library)
     entries = sources.sheet(source, label, use, reading)
     if entries is None:
-        emitters, kind = sources.emitters(source, label, reading)
+        if mode_column is None:
+            emitters, kind = sources.emitters(source, label, reading)
+            modes = {each.id: mode for each in emitters}
+        else:
+            emitters, kind, modes = sources.labelled_modes(source, label, mode_column, reading)
         names = sources.names(emitters, emitter, name, source)
-    elif (emitter, name, mode, receiver) != (None,) * 4:
+    elif {emitter, name, mode, mode_column, receiver} != {None}:
         raise UsageError(
             f"{source}: a sheet brings its own names and values."
-            " Leave out --emitter, --name, --mode and --receiver."
+            " Leave out --emitter, --name, --mode, --mode-column and --receiver."
         )
     with editing(library, create=True) as contents:
         if entries is None:
-            entries = teach(contents, emitters, kind, names, mode=mode, receiver=receiver, use=use)
+            entries = teach(
+                contents, emitters, kind, names, modes=modes, receiver=receiver, use=use
+            )
         else:
             import_sheet(contents, entries)
         contents.method = method or contents.method

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from charset_normalizer import from_path
 
 from pdwkit.emitters import Emitter
@@ -14,12 +15,13 @@ from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.identify.sheets import is_sheet, sheet_entries
 from pdwkit.identify.signatures import SiteParameter
 from pdwkit.identify.storage import Entry
+from pdwkit.io.capture import open_capture
 from pdwkit.io.iq import is_recording
 from pdwkit.io.messages import printable, reading_errors
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.results import EMITTERS_FILE, read_results
 from pdwkit.io.tables import load_table
-from pdwkit.pulses import FrequencyKind
+from pdwkit.pulses import NO_EMITTER, FrequencyKind
 
 # Reading a row takes about 50 µs. A longer table is pulses, or wants thinning.
 _MOST_SHEET_ROWS = 200_000
@@ -94,6 +96,30 @@ def emitters(
     with progress_bar() as progress:
         result = analyze(source, group_by=label, progress=progress, **vars(reading))
     return result.emitters, result.capture.reading.frequency_kind
+
+
+def labelled_modes(
+    source: Path, label: str | None, mode_column: str, reading: ReadOptions
+) -> tuple[Sequence[Emitter], FrequencyKind | None, dict[int, str | None]]:
+    """Describe each pair of a name and a mode in a table of pulses; return the modes by id too."""
+    from pdwkit.recognize.describer import Describer
+
+    if label is None or results_folder(source).is_dir():
+        raise UsageError("--mode-column is for a table of pulses, along with --label COLUMN.")
+    capture = open_capture(source, reading)
+    (name_codes, names), (mode_codes, modes) = capture.codes(label), capture.codes(mode_column)
+    texts = [None, *map(str, modes)]
+    pairs, ids = np.unique(name_codes * len(texts) + mode_codes + 1, return_inverse=True)
+    ids[name_codes < 0] = NO_EMITTER
+    describer = Describer()
+    for pulses in capture.batches():
+        describer.add(pulses, ids[pulses.rows])
+    found = [replace(e, group=names[pairs[e.id] // len(texts)]) for e in describer.emitters()]
+    return (
+        found,
+        capture.reading.frequency_kind,
+        {e.id: texts[pairs[e.id] % len(texts)] for e in found},
+    )
 
 
 def names(

@@ -45,8 +45,9 @@ _VAGUE_SHARE = 0.2
 # Two patterns that differ rule an entry out if both are, together, this certain.
 _SURE = 0.9
 # Noise and lost pulses can turn one of these into another, so they only lower the rank.
-# A swing that is really there still rules the entry out by its ends.
-_ALIKE = ({"sine", "triangular"}, {"fixed", "agile"}, {"stable", "jitter"})
+_ALIKE = ({"sine", "triangular"},)
+# So do these, if the entry has measured ends by which a real swing would rule it out.
+_ALIKE_WITH_ENDS = (*_ALIKE, {"fixed", "agile"}, {"stable", "jitter"})
 _ALIKE_DISTANCE = 3.0
 # A short look misses a level, or finds a false one: this share of the levels must agree.
 _LEVELS_AGREEING = 0.75
@@ -142,7 +143,11 @@ class Matcher:
         apart = np.abs((low + high) / 2 - value.middle)
         if parameter == "aoa_deg":
             apart = np.minimum(apart % FULL_CIRCLE_DEG, -apart % FULL_CIRCLE_DEG)
-        gap = np.maximum(apart - (high - low + value.high - value.low) / 2, 0.0)
+        reach = np.full(len(apart), value.high - value.low)
+        if parameter == "rf_mhz":
+            # With no ends to compare, as in a sheet, a swing that only brushes the range is no fit.
+            reach[np.isnan(self._columns["rf_low_mhz"][0, which])] = 0.0
+        gap = np.maximum(apart - (high - low + reach) / 2, 0.0)
         if parameter.endswith("_mhz"):
             comparable: BoolArray = self._kinds[which] == (seen.frequency_kind or "")
             gap[~comparable] = np.nan
@@ -180,6 +185,8 @@ def _pattern_distances(seen: Signature, known: Signature) -> dict[str, float]:
             seen.pri_confidence * known.pri_confidence,
         ),
     }
+    measured = known.values.keys() & _SHOWN_AS.keys()
+    alike = _ALIKE_WITH_ENDS if measured else _ALIKE
     distances = {}
     for name, (one, other, certainty) in pairs.items():
         if "unknown" in (one, other):
@@ -188,5 +195,5 @@ def _pattern_distances(seen: Signature, known: Signature) -> dict[str, float]:
             distances[name] = 0.0
         elif certainty > 0:
             distance = LIMIT * (certainty / _SURE) ** 2
-            distances[name] = min(distance, _ALIKE_DISTANCE) if {one, other} in _ALIKE else distance
+            distances[name] = min(distance, _ALIKE_DISTANCE) if {one, other} in alike else distance
     return distances

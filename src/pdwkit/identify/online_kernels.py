@@ -135,7 +135,7 @@ def _decay(distance: np.float32) -> np.float32:
 
 
 @lean_helper
-def _evaluate(machine: Machine, row: FloatArray, code: int) -> bool:
+def _evaluate(machine: Machine, row: FloatArray, code: int | np.int64) -> bool:
     """Work out the row's kernel values and margins; return whether its class has one like it."""
     kept, own = machine.counts[KEPT], np.int32(code)
     likeness, codes = machine.work[_LIKENESS], machine.codes

@@ -22,14 +22,14 @@ def teach(
     frequency_kind: FrequencyKind | None,
     names: Mapping[int, str],
     *,
-    mode: str | None = None,
+    modes: Mapping[int, str | None] | None = None,
     receiver: str | None = None,
     use: Collection[SiteParameter] = (),
 ) -> list[Entry]:
     """Add an entry for each mode of the emitters whose ids are in `names`; return the entries.
 
-    `emitters` is the whole capture, which tells the receiver unless `receiver` does. `mode` names
-    each emitter's main mode.
+    `emitters` is the whole capture, which tells the receiver unless `receiver` does. `modes` names
+    the emitters' main modes.
     """
     library = Library(Contents(contents.entries, contents.receivers), receiver)
     taught = []
@@ -51,8 +51,10 @@ def teach(
             )
         for place, signature in enumerate(signatures):
             signature = correction.apply(signature) if correction else signature
-            taught.append(Entry(name=name, mode=None if place else mode, signature=signature))
-    held = [entry for entry in contents.entries if entry.name in set(names.values())]
+            mode = modes.get(emitter.id) if modes and not place else None
+            taught.append(Entry(name=name, mode=mode, signature=signature))
+    touched = set(names.values())
+    held = [entry for entry in contents.entries if entry.name in touched]
     contents.entries += [entry for entry in taught if entry not in held]
     return taught
 
