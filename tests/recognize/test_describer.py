@@ -6,6 +6,7 @@ import pytest
 from benchmarks.suites.patterns import describe_one, trains
 from pdwkit.pulses import Pulses
 from pdwkit.recognize.describer import Describer
+from pdwkit.simulate.trains import random_train
 from pdwkit.state import pack, unpack
 
 STAGGER = (812.0, 905.0, 760.0, 1010.0)
@@ -155,3 +156,14 @@ def test_merged_parts_are_described_as_the_whole(count, parts):
     assert found.rf_levels_mhz == pytest.approx((9000, 9100), abs=0.2)
     describer.forget(1)
     assert describer.emitters() == []
+
+
+def test_slow_hops_in_random_order_give_one_mode_with_every_channel():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        train = random_train(
+            rng, "hopping", "stable", 20_000, 0.1, rf_order="random", rf_dwell_pulses=(60, 250),
+            rf_swing_mhz=(200.0, 800.0), rf_noise_mhz=0.3,
+        )  # fmt: skip
+        (mode,) = describe_one(train.pulses).modes
+        assert mode.rf_levels_mhz == pytest.approx(np.unique(train.rf.at(train.sent_index)), abs=1)

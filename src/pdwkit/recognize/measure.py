@@ -24,7 +24,6 @@ _LOOK_GROWTH = 3
 _WORTH_CUTTING = 1.6
 # The standard error wanted of a jittered mean, as a share of it.
 _MEAN_ERROR = 0.003
-_LEAST_CHANNEL_SHARE = 0.04
 _WIDTH_PULSES = 640
 # Without a pattern, a mean interval means something only if little had to be explained away.
 _FEW_FLAWS = 0.1
@@ -45,8 +44,6 @@ def describe_run(run: Pulses, whole: bool, model: PatternModel) -> Description:
         look *= _LOOK_GROWTH
     if excerpt and described.pri_pattern == "jitter" and studied.pri:
         described = replace(described, pri_us=_jitter_mean_us(run, studied.pri.series))
-    if excerpt and described.rf_levels_mhz and studied.rf:
-        described = _with_all_channels(described, run.features[:, RF], studied.rf.series.floor)
     return _with_widths(described, run[-_WIDTH_PULSES:].features[:, PW])
 
 
@@ -80,20 +77,6 @@ def _jitter_mean_us(run: Pulses, intervals: Series) -> float:
     """Return the mean of as many random intervals as it takes to know it well."""
     needed = max(int((intervals.sd / intervals.mean / _MEAN_ERROR) ** 2), FIRST_LOOK_PULSES)
     return align_chain(np.unique(run.toa_us[-needed:]), intervals.floor).mean_us
-
-
-def _with_all_channels(known: Description, rf_mhz: FloatArray, floor_mhz: float) -> Description:
-    """Look for hop channels in the whole run, as a part may have missed some."""
-    found = find_levels(rf_mhz[np.isfinite(rf_mhz)], floor_mhz)
-    channels = found.centres[found.sizes >= _LEAST_CHANNEL_SHARE * found.sizes.max()].tolist()
-    if len(channels) < len(known.rf_levels_mhz or ()):
-        return known
-    return replace(
-        known,
-        rf_mhz=sum(channels) / len(channels),
-        rf_levels_mhz=tuple(channels),
-        rf_range_mhz=(channels[0], channels[-1]),
-    )
 
 
 def _with_intervals(known: Description, studied: Study, whole: bool) -> Description:

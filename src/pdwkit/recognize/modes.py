@@ -9,6 +9,7 @@ import numpy as np
 from pdwkit.arrays import FloatArray
 from pdwkit.emitters import Description, Mode, Span
 from pdwkit.pulses import FULL_CIRCLE_DEG, Pulses
+from pdwkit.recognize.levels import find_levels
 from pdwkit.recognize.measure import describe_run, typical
 from pdwkit.recognize.models import PatternModel
 from pdwkit.recognize.scan import scan_period_us
@@ -20,6 +21,9 @@ _SURE = 0.9
 # With more than this lost, as in a fade, the timing says nothing about the mode.
 _FADED_SHARE = 0.6
 _PRI_SHARE, _PW_SHARE, _NOISE_SDS = 0.01, 0.12, 5.0
+# An oscillator may drift by this much over a long capture.
+_DRIFT_SHARE, _DRIFT_MHZ = 2e-5, 0.003
+_LEAST_CHANNEL_SHARE = 0.04
 # Stays that differ in one steady value alone are hops or dwells if there are this many of them,
 # and dwells only if they are no longer than this.
 _LEAST_HOPS, _LEAST_DWELLS, _LONGEST_DWELL_PULSES = 5, 6, 400
@@ -32,7 +36,12 @@ def modes_of(track: Track, model: PatternModel) -> list[Mode]:
         for profile in track.profiles
     ]
     groups: list[list[int]] = []
-    for number in sorted(range(len(described)), key=lambda n: -track.profiles[n].pulses):
+    # A group is led by its best known profile, as an unknown one differs from none.
+    ranks = [
+        ((each.pri_pattern, each.rf_pattern).count("unknown"), -profile.pulses)
+        for each, profile in zip(described, track.profiles, strict=True)
+    ]
+    for number in sorted(range(len(ranks)), key=ranks.__getitem__):
         home = next((g for g in groups if not _differences(described[g[0]], described[number])), [])
         if not home:
             groups.append(home)
@@ -46,11 +55,8 @@ def _as_pulses(table: FloatArray) -> Pulses:
 
 
 def _mode(track: Track, group: Sequence[int], described: Sequence[Description]) -> Mode:
-    """Join profiles. The largest speaks for all, unless another shows its patterns and it not."""
+    """Join profiles, of which the first speaks for all."""
     profiles = [track.profiles[number] for number in group]
-    best = min(
-        group, key=lambda n: (described[n].pri_pattern, described[n].rf_pattern).count("unknown")
-    )
     spans: list[Span] = []
     inside = False
     for visit in track.visits:
@@ -59,17 +65,32 @@ def _mode(track: Track, group: Sequence[int], described: Sequence[Description]) 
         inside = visit.profile in group
     stride = max(profile.stride for profile in profiles)
     sample = np.concatenate([profile.sample[:: stride // profile.stride] for profile in profiles])
-    run = track.profiles[best].run
+    run, lead = profiles[0].run, described[group[0]]
+    if lead.rf_pattern == "hopping" and lead.pulses < sum(profile.pulses for profile in profiles):
+        # The sample may keep step with a cycle of hops, and the run may be too short for slow ones.
+        lead = _with_channels(lead, np.append(sample[:, RF], run[-lead.pulses :, RF]))
     return replace(
-        Mode(**vars(described[best]), spans_us=tuple(spans)),
+        Mode(**vars(lead), spans_us=tuple(spans)),
         pulses=sum(profile.pulses for profile in profiles),
         first_toa_us=min(profile.first_toa_us for profile in profiles),
         last_toa_us=max(profile.last_toa_us for profile in profiles),
         pa_db=typical(sample[:, PA]),
         aoa_deg=_typical_bearing(sample[:, AOA]),
-        scan_period_us=scan_period_us(track.envelope, run, described[best])
-        if track.envelope
-        else None,
+        scan_period_us=scan_period_us(track.envelope, run, lead) if track.envelope else None,
+    )
+
+
+def _with_channels(hopper: Description, rf_mhz: FloatArray) -> Description:
+    """Find a hopper's channels among more frequencies than it was described from."""
+    found = find_levels(rf_mhz[np.isfinite(rf_mhz)], hopper.rf_noise_mhz or _DRIFT_MHZ)
+    channels = found.centres[found.sizes >= _LEAST_CHANNEL_SHARE * found.sizes.max()].tolist()
+    if len(channels) < len(hopper.rf_levels_mhz or (0, 0)):
+        return hopper
+    return replace(
+        hopper,
+        rf_mhz=sum(channels) / len(channels),
+        rf_levels_mhz=tuple(channels),
+        rf_range_mhz=(channels[0], channels[-1]),
     )
 
 
@@ -96,6 +117,7 @@ def _differences(a: Description, b: Description) -> set[str]:
             found.add("pw")
     if a.rf_mhz is not None and b.rf_mhz is not None:
         slack = _NOISE_SDS * max(_noises(a.rf_noise_mhz, b.rf_noise_mhz))
+        slack += _DRIFT_SHARE * abs(a.rf_mhz) + _DRIFT_MHZ
         named = _both_named((a.rf_pattern, b.rf_pattern), (a.rf_confidence, b.rf_confidence))
         if a.rf_levels_mhz or b.rf_levels_mhz:
             apart = _unshared(a.rf_levels_mhz or (a.rf_mhz,), b.rf_levels_mhz or (b.rf_mhz,), slack)
@@ -142,22 +164,17 @@ def _join_slow_steps(
     track: Track, groups: list[list[int]], modes: list[Mode], described: Sequence[Description]
 ) -> list[Mode]:
     """Hops and dwells too long to be seen in one run look like modes. Make them one."""
+    if len(modes) == 1:
+        return modes
     stays = sum(len(mode.spans_us) for mode in modes)
     differences = set().union(*(_differences(modes[0], mode) for mode in modes[1:]))
     everyone = [number for group in groups for number in group]
-    steady = all(mode.rf_pattern in ("fixed", "hopping") for mode in modes)
-    if differences == {"rf"} and steady and stays >= _LEAST_HOPS:
-        slack = _NOISE_SDS * max(_noises(*(mode.rf_noise_mhz for mode in modes)))
-        used = np.sort([f for mode in modes for f in mode.rf_levels_mhz or (mode.rf_mhz or 0.0,)])
-        channels = tuple(used[np.append(True, np.diff(used) > slack)].tolist())
-        hopper = replace(
-            _mode(track, everyone, described),
-            rf_pattern="hopping",
-            rf_mhz=sum(channels) / len(channels),
-            rf_levels_mhz=channels,
-            rf_range_mhz=(channels[0], channels[-1]),
-        )
-        return [hopper]
+    steady = all(mode.rf_pattern in ("fixed", "hopping", "unknown") for mode in modes)
+    # Parts of one hop set may prove to share their channels only once they are joined.
+    hops = stays >= _LEAST_HOPS if differences == {"rf"} else not differences
+    if hops and steady:
+        pattern = "hopping" if differences else modes[0].rf_pattern
+        return [_mode(track, everyone, [replace(each, rf_pattern=pattern) for each in described])]
     holds = {mode.pri_us or 0.0: _hold_pulses(mode) for mode in sorted(modes, key=_start_us)}
     steady = all(mode.pri_pattern == "stable" for mode in modes)
     brief = max(holds.values()) <= _LONGEST_DWELL_PULSES

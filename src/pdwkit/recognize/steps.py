@@ -13,6 +13,8 @@ from pdwkit.timing.frames import MAX_LEVELS, shortest_cycle
 from pdwkit.timing.robust import median, quantile, robust_sd
 
 _LEAST_STEPS = 24
+# In a long run, false pulses can make a few equal intervals by chance.
+_LEAST_LEVEL_SHARE = 0.0025
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,7 @@ def dwell_steps(fits: Fits, alignment: Alignment) -> Steps | None:
     blips = np.flatnonzero((level[:-2] == level[2:]) & series.adjacent[:-1] & series.adjacent[1:])
     level[blips + 1] = level[blips]
     held = np.unique(level[1:][(level[1:] == level[:-1]) & (level[1:] >= 0)])
+    held = held[found.sizes[held] >= _LEAST_LEVEL_SHARE * len(series)]
     if len(held) < 2:
         return None
     centres = series.mean + series.sd * found.centres
