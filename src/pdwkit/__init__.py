@@ -12,8 +12,18 @@ if TYPE_CHECKING:
     from pdwkit.io.iq_pulses import extract_pulses
     from pdwkit.pipeline import Pipeline
     from pdwkit.result import Result
+    from pdwkit.station.pulse_log import read_log
 
-__all__ = ["Emitter", "PdwkitError", "Pipeline", "Result", "analyze", "extract_pulses", "score"]
+__all__ = [
+    "Emitter",
+    "PdwkitError",
+    "Pipeline",
+    "Result",
+    "analyze",
+    "extract_pulses",
+    "read_log",
+    "score",
+]
 
 # Each name loads at its first use, so that `pdwkit --help` imports neither numba nor polars.
 _HOMES = {
@@ -22,6 +32,7 @@ _HOMES = {
     "Result": "result",
     "analyze": "analysis",
     "extract_pulses": "io.iq_pulses",
+    "read_log": "station.pulse_log",
     "score": "evaluate.scores",
 }
 

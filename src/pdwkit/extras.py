@@ -5,7 +5,12 @@ from contextlib import contextmanager
 
 from pdwkit.errors import PdwkitError
 
-_LIBRARIES = {"plots": {"matplotlib"}, "train": {"matplotlib", "optuna", "tomli_w", "torch"}}
+_LIBRARIES = {
+    "cluster": {"dask", "distributed"},
+    "zmq": {"zmq"},
+    "plots": {"matplotlib"},
+    "train": {"matplotlib", "optuna", "tomli_w", "torch"},
+}
 
 
 @contextmanager

@@ -1,48 +1,62 @@
 """An input that arrives in chunks, and the events that it gives."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from pdwkit import events
-from pdwkit.deinterleave.outcome import Outcome
-from pdwkit.deinterleave.sorter import Sorter
+from pdwkit.arrays import IntArray
 from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError, UsageError
-from pdwkit.files import replacing
 from pdwkit.io.chunks import ChunkReader
+from pdwkit.io.codes import codes
+from pdwkit.io.memory import table_of
+from pdwkit.io.messages import quoted
+from pdwkit.io.table import row_count
+from pdwkit.io.understand import sensor_column
+from pdwkit.live.experts import Experts
+from pdwkit.live.lane import Counts, Lane
+from pdwkit.live.order import Reorderer
+from pdwkit.live.preview import Trial
+from pdwkit.live.roster import Roster
+from pdwkit.live.sightings import Sighting
+from pdwkit.live.stored import restore, store
+from pdwkit.live.timing import Timing
 from pdwkit.options import Options, from_keywords
 from pdwkit.pulses import NO_EMITTER, Pulses
-from pdwkit.recognize.describer import Describer
-from pdwkit.stages import Stages
-from pdwkit.state import pack, unpack
+from pdwkit.readings import Reading
 
-FORMAT = 1
+# Rows move on in steps that end at multiples of this, whatever the chunks they came in.
+_STEP_ROWS = 16_384
+MAX_SENSORS = 64
+_US_PER_S = 1e6
+_KIND = "saved pipeline"
+
+Sensor = int | float | str | None
 
 
 @dataclass
-class _Version:
-    format: int
+class State:
+    """All that a pipeline knows. `lanes` has each receiver under its name as text."""
 
-
-@dataclass
-class _State:
-    format: int
     options: Options
+    timing: Timing
     reader: ChunkReader
-    sorter: Sorter
-    describer: Describer = field(default_factory=Describer)
-    now_us: float = 0.0
+    lanes: dict[str, Lane] = field(default_factory=dict)
+    counts: Counts = field(default_factory=Counts)
+    unusable_rows: list[IntArray] = field(default_factory=list)
+    drained_rows: int = 0
     finished: bool = False
 
 
 class Pipeline:
-    """Sorts and describes a stream. The keywords are those of `pdwkit.analyze`.
+    """Sorts, describes and identifies a stream.
 
-    The events do not depend on how the input is cut into chunks.
+    The keywords are those of `pdwkit.analyze`, and `reorder` and `lost_after` in seconds. The
+    events do not depend on how the input is cut into chunks.
 
     >>> pipeline = Pipeline()
     >>> pipeline.push({"toa_us": np.arange(100) * 250.0, "rf_mhz": np.full(100, 9410.0)})
@@ -51,87 +65,169 @@ class Pipeline:
     ['new', 'labelled', 'summary']
     """
 
-    def __init__(self, **options: Any) -> None:
-        reading, chosen = from_keywords(options)
-        self._stages = Stages(chosen)
-        self._state = _State(FORMAT, chosen, ChunkReader(reading), self._stages.new_sorter())
+    def __init__(
+        self, *, reorder: float = Timing.reorder, lost_after: float = Timing.lost_after, **more: Any
+    ) -> None:
+        reading, options = from_keywords(more)
+        timing = Timing(reorder=reorder, lost_after=lost_after)
+        self._start(State(options, timing, ChunkReader(reading)))
 
     def push(self, chunk: Any) -> list[events.Event]:
         """Take a table or a dict of arrays, and return the events of the batches it completes."""
         state = self._running()
-        first_row = state.reader.rows
+        start = state.reader.rows
+        sensors, values = self._sensors(chunk)
         pulses = state.reader.read(chunk)
-        found = list(self._left_out(first_row, pulses))
-        for outcome in state.sorter.push(pulses):
-            found += self._events(outcome)
+        found, first_row = self._renamed(), start
+        while start < state.reader.rows:
+            stop = min(start - start % self._step_rows + self._step_rows, state.reader.rows)
+            part = pulses[slice(*np.searchsorted(pulses.rows, (start, stop)))]
+            if len(part) < stop - start:
+                state.unusable_rows.append(np.setdiff1d(np.arange(start, stop), part.rows))
+            if sensors is None:
+                self._lane(None).arrived.append(part)
+            else:
+                own = sensors[part.rows - first_row]
+                for code in np.unique(own):
+                    self._lane(values[code]).arrived.append(part[own == code])
+            if stop % self._step_rows == 0:
+                found += self._step(last=False)
+            self._trials, start = {}, stop
+        return found
+
+    def flush(self, silent_s: float = 0.0) -> list[events.Event]:
+        """Return provisional events for the pulses that wait. No other event changes by this.
+
+        `silent_s` is how long the source has sent nothing, so that emitters can be found lost.
+        """
+        state = self._running()
+        found = self._renamed()
+        for name, lane in sorted(state.lanes.items()):
+            if name not in self._trials:
+                self._trials[name] = lane.trial(self._experts, state.counts)
+            trial = self._trials[name]
+            now_us = trial.now_us + silent_s * _US_PER_S
+            found += lane.preview.news(trial, now_us, lane.on_air | lane.lost, self._provisional_id)
+        return found
+
+    def drain(self) -> list[events.Event]:
+        """Label every pulse that waits, and stay open for more. Later labels may differ by this."""
+        state = self._running()
+        found = self._renamed()
+        if state.drained_rows < state.reader.rows:
+            found += self._step(last=True)
+            self._trials, state.drained_rows = {}, state.reader.rows
         return found
 
     def finish(self) -> list[events.Event]:
         """End the stream: label the pulses that still wait, and sum up."""
-        state = self._running()
-        found = list(self._events(state.sorter.finish()))
-        state.finished = True
-        return [*found, events.Summary(event="summary", pulses=state.reader.rows)]
+        found = self.drain()
+        self.state.finished = True
+        return [*found, self.summary()]
+
+    def summary(self) -> events.Summary:
+        """Return the counts so far, and the emitters as last described."""
+        reader, counts = self.state.reader, self.state.counts
+        return events.Summary(
+            event="summary",
+            pulses=reader.rows,
+            rows_left_out=reader.rows_left_out,
+            late=counts.late,
+            clock_resets=counts.clock_resets,
+            time_origin_ns=str(reader.time_origin_ns),
+            emitters=tuple(sighting.latest for sighting in self.sightings),
+        )
+
+    @property
+    def sightings(self) -> list[Sighting]:
+        """Each remembered emitter as last described, by a flush too, in the order of the ids."""
+        found: dict[int, Sighting] = {}
+        for lane in self.state.lanes.values():
+            found |= lane.lost | lane.on_air | lane.preview.sightings
+        return [found[emitter] for emitter in sorted(found)]
 
     @property
     def emitters(self) -> tuple[Emitter, ...]:
-        """The emitters as described from the pulses labelled so far."""
-        described = self._state.describer.emitters(model=self._stages.model)
-        return self._stages.identified(described, self._state.reader.frequency_kind)
+        """The remembered emitters, described afresh from the pulses labelled so far."""
+        rosters = [lane.roster for lane in self.state.lanes.values()]
+        found = [each.described(e, self._experts) for each in rosters for e in each.records]
+        found.sort(key=lambda emitter: emitter.id)
+        return self._experts.stages.identified(found, self.state.reader.frequency_kind)
+
+    @property
+    def reading(self) -> Reading:
+        """How the input has been understood so far."""
+        return self.state.reader.reading
 
     def save(self, path: str | Path) -> None:
         """Write the whole state, atomically."""
-        with replacing(Path(path)) as temporary:
-            temporary.write_bytes(pack(self._state))
+        store(Path(path), _KIND, self.state)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Return a pipeline that goes on exactly where the saved one stood."""
-        try:
-            data = Path(path).read_bytes()
-            if unpack(data, _Version).format > FORMAT:
-                raise PdwkitError(f"{path}: saved by a newer pdwkit. Upgrade to open it.")
-            state = unpack(data, _State)
-        except OSError as error:
-            raise PdwkitError(f"{path}: cannot be read ({error.strerror}).") from error
-        except (ValueError, EOFError, TypeError) as error:
-            raise PdwkitError(f"{path}: damaged, or not a saved pipeline ({error}).") from error
+        return cls.from_state(restore(Path(path), _KIND, State))
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """Return the pipeline whose `state` this is."""
         pipeline = cls.__new__(cls)
-        pipeline._stages, pipeline._state = Stages(state.options), state
+        pipeline._start(state)
         return pipeline
 
-    def _running(self) -> _State:
-        if self._state.finished:
+    def _start(self, state: State) -> None:
+        self.state, self._experts = state, Experts(state.options)
+        self._step_rows = min(_STEP_ROWS, self._experts.stages.new_sorter().batcher.size)
+        self._trials: dict[str, Trial] = {}
+
+    def _running(self) -> State:
+        if self.state.finished:
             raise UsageError("This pipeline has finished. Make a new one for another stream.")
-        return self._state
+        return self.state
 
-    def _left_out(self, first_row: int, pulses: Pulses) -> Iterator[events.Event]:
-        if first_row + len(pulses) < self._state.reader.rows:
-            rows = np.setdiff1d(np.arange(first_row, self._state.reader.rows), pulses.rows)
-            yield events.Labelled(
-                event="labelled", rows=rows, emitters=np.full(len(rows), NO_EMITTER)
-            )
+    def _renamed(self) -> list[events.Event]:
+        self._experts.frequency_kind = self.state.reader.frequency_kind
+        if not self._experts.reload_library():
+            return []
+        self._trials = {}
+        lanes = sorted(self.state.lanes.items())
+        return [event for _, lane in lanes for event in lane.renamed(self._experts)]
 
-    def _events(self, outcome: Outcome) -> Iterator[events.Event]:
-        state, pulses, labels = self._state, outcome.pulses, outcome.labels
-        state.now_us = now_us = float(pulses.toa_us.max(initial=state.now_us))
-        known = set(state.describer.tracks)
-        state.describer.add(pulses, labels)
-        for emitter in sorted(state.describer.tracks.keys() - known):
-            first_us = float(pulses.toa_us[labels == emitter].min())
-            yield events.New(event="new", emitter=emitter, toa_us=first_us)
-        for split in outcome.splits:
-            yield events.Split(
-                event="split",
-                emitter=split.source,
-                toa_us=now_us,
-                into=split.target,
-                rows=split.rows,
+    def _sensors(self, chunk: Any) -> tuple[IntArray | None, list[Sensor]]:
+        """Return each row's index into the receivers' names, if a column has them."""
+        options = self.state.reader.options
+        if options.sensor is None:
+            return None, []
+        table = table_of(chunk)
+        if not (rows := row_count(table.frame)) or not (column := sensor_column(table, options)):
+            return None, []
+        found, values = codes(table, column, rows)
+        if len(self.state.lanes.keys() | map(str, values)) > MAX_SENSORS:
+            raise PdwkitError(
+                f"{table.name}: column {quoted(column)} names over {MAX_SENSORS} receivers, the "
+                "limit for a stream. Check --sensor, or run a stream for each group of them."
             )
-        if len(pulses):
-            yield events.Labelled(event="labelled", rows=pulses.rows, emitters=labels)
-        for merge in outcome.merges:
-            state.describer.merge(merge.source, merge.target)
-            yield events.Merged(
-                event="merged", emitter=merge.source, toa_us=now_us, into=merge.target
+        return found, [*values, None]
+
+    def _lane(self, sensor: Sensor) -> Lane:
+        lanes, timing = self.state.lanes, self.state.timing
+        if (name := "" if sensor is None else str(sensor)) not in lanes:
+            lanes[name] = Lane(
+                Reorderer(timing.reorder * _US_PER_S),
+                self._experts.stages.new_sorter(),
+                Roster(timing.lost_after * _US_PER_S, sensor),
             )
+        return lanes[name]
+
+    def _step(self, last: bool) -> Iterator[events.Event]:
+        state = self.state
+        if state.unusable_rows:
+            rows, state.unusable_rows = np.concatenate(state.unusable_rows), []
+            blank = replace(Pulses.of(np.full(len(rows), np.nan)), rows=rows)
+            yield events.labelled(blank, np.full(len(rows), NO_EMITTER))
+        for _, lane in sorted(state.lanes.items()):
+            yield from lane.step(self._experts, state.counts, last)
+
+    def _provisional_id(self) -> int:
+        self.state.counts.next_provisional_id += 1
+        return self.state.counts.next_provisional_id - 1

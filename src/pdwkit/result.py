@@ -9,9 +9,7 @@ import polars as pl
 from pdwkit.arrays import IntArray
 from pdwkit.emitters import Emitter
 from pdwkit.io.capture import Capture
-from pdwkit.io.results import labelled, write_results
-
-REPORT_FILE = "report.html"
+from pdwkit.io.results import REPORT_FILE, labelled, write_results
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,6 +13,7 @@ _COMMANDS = {
     "extract": "Find the pulses in an IQ recording.",
     "score": "Compare results, or anyone's labels, with the truth.",
     "simulate": "Make a labelled capture from a scene.",
+    "stream": "Do the same as analyze on a live source.",
     "train": "Train a pattern model.",
     "tune": "Search for box thresholds or model settings.",
 }

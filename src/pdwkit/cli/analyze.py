@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from pdwkit.cli.progress import progress_bar
+from pdwkit.errors import UsageError
 from pdwkit.io.options import ReadOptions
 from pdwkit.options import Options
 
@@ -13,13 +14,13 @@ _DEFAULT_READING, _DEFAULT_OPTIONS = ReadOptions(), Options()
 
 
 def analyze(
-    file: Path,
-    /,
-    *,
+    *files: Path,
     out: Path | None = None,
     also: Annotated[tuple[Literal["csv", "sigmf"], ...], Parameter(negative=())] = (),
     report: bool = True,
     group_by: str | None = None,
+    workers: Annotated[int | None, Parameter(group="Many captures")] = None,
+    scheduler: Annotated[str | None, Parameter(group="Many captures")] = None,
     reading: Annotated[
         ReadOptions, Parameter(name="*", group="Reading", negative=())
     ] = _DEFAULT_READING,
@@ -30,12 +31,20 @@ def analyze(
     """Sort pulses by emitter, then describe and identify each emitter.
 
     Args:
-        file: A table of pulses, or an IQ recording.
-        out: The folder for pulses.parquet, emitters.json and report.html.
+        files: Tables of pulses, or IQ recordings. Each is analysed by itself.
+        out: The folder for pulses.parquet, emitters.json and report.html. With several files, it
+            gets a folder for each and summary.csv, and a rerun skips those that are unchanged.
         also: A further form of the results to write.
         report: Write report.html.
         group_by: A column by which the pulses are sorted already. -1 or blank is no emitter.
+        workers: How many files to analyse at once. By default, one for each core.
+        scheduler: The address of a Dask scheduler, whose workers are to analyse the files.
     """
+    if not files:
+        raise UsageError("Name a file to analyse, as in: pdwkit analyze capture.csv")
+    if workers is not None and (workers < 1 or scheduler):
+        raise UsageError("--workers is a count of 1 or more, and is not for use with --scheduler.")
+
     from pdwkit.analysis import run_analysis
     from pdwkit.io.results import check_writable
     from pdwkit.report.terminal import print_emitters
@@ -43,8 +52,20 @@ def analyze(
 
     if out is not None:
         check_writable(out)
+    stages = Stages(options)
+    if len(files) > 1 or scheduler:
+        from pdwkit.survey.jobs import Request
+        from pdwkit.survey.running import print_survey, run_survey
+
+        request = Request(
+            reading=reading, options=options, group_by=group_by, report=report, also=also
+        )
+        with progress_bar() as progress:
+            rows, findings = run_survey(files, out, request, scheduler or workers, progress)
+        print_survey(rows, findings)
+        return
     with progress_bar() as progress:
-        result = run_analysis(file, reading, Stages(options), group_by, progress)
+        result = run_analysis(files[0], reading, stages, group_by, progress)
         if out is not None:
             progress("Writing", 0, None)
             result.save(out, report=report, also=also)

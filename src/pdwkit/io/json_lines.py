@@ -42,7 +42,7 @@ def _frames(blocks: Iterable[bytes], name: str) -> Iterator[pl.DataFrame]:
     line = 1
     for block in blocks:
         if block.strip():
-            yield _frame(_valid(block), name, line)
+            yield parse(block, name, line)
         line += block.count(b"\n")
 
 
@@ -50,7 +50,9 @@ def _valid(data: bytes) -> bytes:
     return _NOT_A_NUMBER.sub(rb"\1null", data) if b"NaN" in data or b"Infinity" in data else data
 
 
-def _frame(data: bytes, name: str, first_line: int) -> pl.DataFrame:
+def parse(data: bytes, name: str, first_line: int) -> pl.DataFrame:
+    """Return a row for each of some whole lines."""
+    data = _valid(data)
     # The parser makes a float of every decimal, so Unix time has to pass through it as text.
     sample = b"".join(itertools.islice(io.BytesIO(data), SAMPLE_ROWS))
     exact = {key for key, value in _LONG_NUMBER.findall(sample) if outgrows_a_float(value.decode())}

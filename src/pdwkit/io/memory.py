@@ -17,6 +17,8 @@ NAME = "the table"
 
 def table_of(source: Any, name: str = NAME) -> Table:
     """Wrap a table without copying its numbers, where their layout allows."""
+    if isinstance(source, Table):
+        return source
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return Table(name=name, frame=source)
     if isinstance(source, np.ndarray) and source.dtype.names:

@@ -1,7 +1,7 @@
 """A folder of results: written all or none, and read back."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType
@@ -24,6 +24,14 @@ FORMAT = 1
 FORMATS = ("csv", "sigmf")
 PULSES_FILE = "pulses.parquet"
 EMITTERS_FILE = "emitters.json"
+REPORT_FILE = "report.html"
+_OPTIONAL_FILES = {
+    REPORT_FILE,
+    "pulses.csv",
+    "emitters.csv",
+    "pulses.sigmf-meta",
+    "pulses.sigmf-data",
+}
 LABEL = "emitter"
 _CANDIDATE = ("name", "mode", "score")
 
@@ -33,6 +41,11 @@ Writer = Callable[[Path], None]
 @dataclass(frozen=True)
 class _Version:
     format: int
+
+
+@dataclass(frozen=True)
+class _Listing:
+    files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +84,7 @@ def write_results(
     folder, rows = Path(folder), labelled(capture, labels)
     # Files take their places from last to first, so emitters.json marks a finished folder.
     writers: dict[str, Writer] = {
-        EMITTERS_FILE: lambda path: _write_document(path, capture, emitters),
+        EMITTERS_FILE: lambda path: write_emitters(path, capture.reading, emitters, [*writers]),
         PULSES_FILE: lambda path: rows.sink_parquet(path.absolute(), compression="snappy"),
         **extra,
     }
@@ -83,6 +96,7 @@ def write_results(
 
         writers |= sigmf_results.writers(capture, labels, emitters)
     _check_places([folder / name for name in writers], capture)
+    outdated = [name for name in listed_files(folder) if name in _OPTIONAL_FILES - writers.keys()]
     try:
         with ExitStack() as stack:
             for name, writer in writers.items():
@@ -92,6 +106,21 @@ def write_results(
             f"{printable(folder)}: the rows of {capture.source.name} cannot be copied there "
             f"({cause_of(error)}). Check the input, and the space on the disk."
         ) from error
+    # An earlier run's report would pass for this one's. Its files may be the input, though.
+    source = Path(capture.source.name).resolve()
+    for path in (folder / name for name in outdated):
+        is_samples = path.resolve() == source.with_suffix(".sigmf-data")
+        if path.resolve() != source and not (is_samples and source.suffix == ".sigmf-meta"):
+            with suppress(OSError):
+                path.unlink()
+
+
+def listed_files(folder: Path) -> tuple[str, ...]:
+    """Return the names of the files that the last run wrote in a folder, if one did."""
+    try:
+        return msgspec.json.decode((folder / EMITTERS_FILE).read_bytes(), type=_Listing).files
+    except (OSError, ValueError):
+        return ()
 
 
 def read_results(folder: str | Path) -> tuple[Reading, tuple[Emitter, ...]]:
@@ -141,8 +170,10 @@ def _check_places(paths: Sequence[Path], capture: Capture) -> None:
             )
 
 
-def _write_document(path: Path, capture: Capture, emitters: Sequence[Emitter]) -> None:
-    reading = capture.reading
+def write_emitters(
+    path: Path, reading: Reading, emitters: Sequence[Emitter], files: Sequence[str] = ()
+) -> None:
+    """Write what `emitters.json` holds. `files` are those that belong with it."""
     described = msgspec.to_builtins(reading)
     del described["time_origin_ns"], described["frequency_kind"]
     described["time_zero_ns"] = str(reading.time_zero_ns)
@@ -150,6 +181,7 @@ def _write_document(path: Path, capture: Capture, emitters: Sequence[Emitter]) -
         "format": FORMAT,
         "time_origin_ns": str(reading.time_origin_ns),
         "frequency_kind": reading.frequency_kind,
+        "files": files,
         "input": described,
         "emitters": emitters,
     }

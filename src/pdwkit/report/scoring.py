@@ -11,10 +11,9 @@ from pdwkit.errors import PdwkitError
 from pdwkit.evaluate.scores import Score, score
 from pdwkit.files import replacing
 from pdwkit.io.messages import listed, printable, quoted, reading_errors
-from pdwkit.io.results import LABEL, PULSES_FILE, open_results, read_results
+from pdwkit.io.results import LABEL, PULSES_FILE, REPORT_FILE, open_results, read_results
 from pdwkit.io.tables import load_table
 from pdwkit.progress import Progress
-from pdwkit.result import REPORT_FILE
 
 log = logging.getLogger("pdwkit")
 

@@ -1,0 +1,1 @@
+"""What a stream needs beyond the stages: time order, emitters' life cycle, provisional views."""

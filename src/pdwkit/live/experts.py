@@ -1,0 +1,55 @@
+"""The stages of a stream, with a library that may change while it runs."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from pdwkit.emitters import Emitter
+from pdwkit.errors import PdwkitError
+from pdwkit.identify.library import Library, load_contents
+from pdwkit.options import Options
+from pdwkit.pulses import FrequencyKind
+from pdwkit.stages import Stages
+
+# Enough emitters to tell which of the library's corrections fits this receiver.
+_WITNESSES = 16
+
+
+class Experts:
+    """All that a stream consults and does not store."""
+
+    def __init__(self, options: Options) -> None:
+        self.stages = Stages(options)
+        self.frequency_kind: FrequencyKind | None = None
+        self._stamp: object = None
+        self._chooses_correction = False
+
+    def reload_library(self) -> bool:
+        """Read the library if its file has changed since the last call, and say whether it had."""
+        options = self.stages.options
+        if not options.library:
+            return False
+        try:
+            status = Path(options.library).stat()
+            stamp: object = (status.st_ino, status.st_size, status.st_mtime_ns)
+        except OSError:
+            stamp = ()
+        if stamp == self._stamp:
+            return False
+        self._stamp = stamp
+        try:
+            contents = load_contents(options.library)
+            self.stages.library = Library(contents, options.receiver)
+        except PdwkitError as error:
+            logging.getLogger("pdwkit").warning("The library stays as last read. %s", error)
+            return False
+        self._chooses_correction = bool(contents.receivers) and options.receiver is None
+        return True
+
+    def identified(
+        self, emitters: Sequence[Emitter], on_air: Sequence[Emitter]
+    ) -> Sequence[Emitter]:
+        """Name emitters. Others that are on the air have a say in the choice of a correction."""
+        witnesses = on_air[:_WITNESSES] if self._chooses_correction else ()
+        named = self.stages.identified([*emitters, *witnesses], self.frequency_kind)
+        return named[: len(emitters)]

@@ -1,0 +1,128 @@
+"""Putting a stream in time order, through late pulses, wrong times and a clock that resets."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.deinterleave.batches import in_time_order
+from pdwkit.jit import lean_kernel
+from pdwkit.pulses import Pulses
+
+# At a rate that would hold more than this, the window shrinks.
+MAX_HELD_PULSES = 262_144
+# So many pulses in a row from the past are a clock that has reset, and no delayed packet.
+RESET_PULSES = 2048
+# Fewer than this are never a reset. As many after a leap ahead show whether time really went on.
+_FEWEST_OF_A_RESET = 8
+_KEPT, _LATE, _RESET = range(3)
+
+
+@dataclass(frozen=True)
+class Ordered:
+    """Pulses in time order, those that came too late, and the first row after each reset."""
+
+    pulses: Pulses
+    late: Pulses
+    resets: IntArray
+
+
+@dataclass
+class Reorderer:
+    """Holds each pulse until one has come that is `window_us` newer.
+
+    After a reset, times go on from the newest before it, so that they never run backwards.
+
+    >>> ordered = Reorderer(5.0).push(Pulses.of([0, 10, 8, 20, 3, 30]), last=True)
+    >>> ordered.pulses.toa_us, ordered.late.toa_us
+    (array([ 0.,  8., 10., 20., 30.]), array([3.]))
+    """
+
+    window_us: float
+    unjudged: Pulses = field(default_factory=Pulses.of)
+    held: Pulses = field(default_factory=Pulses.of)
+    newest_us: float = -math.inf
+    released_us: float = -math.inf
+    shift_us: float = 0.0
+
+    def push(self, pulses: Pulses, *, last: bool = False) -> Ordered:
+        """Take pulses as they came. With `last`, none is held back."""
+        pulses = _joined(self.unjudged, pulses)
+        # Waiting for as many as are held keeps the cost of a pulse the same at any rate.
+        if len(pulses) < len(self.held) and not last:
+            self.unjudged = pulses
+            return Ordered(Pulses.of(), Pulses.of(), pulses.rows[:0])
+
+        times, verdicts = pulses.toa_us.copy(), np.zeros(len(pulses), np.int64)
+        clock = np.array([self.newest_us, self.shift_us])
+        count = _judge(times, verdicts, clock, self.window_us, self.released_us, last)
+        self.newest_us, self.shift_us = clock.tolist()
+        self.unjudged, verdicts = pulses[count:], verdicts[:count]
+        kept = Pulses(pulses.rows, times, pulses.features)[:count]
+        late, resets = kept[:0], kept.rows[:0]
+        if verdicts.any():
+            late, resets = kept[verdicts == _LATE], kept.rows[verdicts == _RESET]
+            kept = kept[verdicts != _LATE]
+
+        held = in_time_order(_joined(self.held, kept))
+        ripe = int(np.searchsorted(held.toa_us, self.newest_us - self.window_us))
+        ripe = len(held) if last else max(ripe, len(held) - MAX_HELD_PULSES)
+        if ripe:
+            self.released_us = float(held.toa_us[ripe - 1])
+        self.held = held[ripe:]
+        return Ordered(held[:ripe], late, resets)
+
+
+def _joined(first: Pulses, second: Pulses) -> Pulses:
+    return Pulses.join([first, second]) if len(first) else second
+
+
+@lean_kernel
+def _judge(
+    times: FloatArray,
+    verdicts: IntArray,
+    clock: FloatArray,
+    window_us: float,
+    released_us: float,
+    last: bool,
+) -> int:
+    """Shift and judge each time, up to the first whose verdict needs pulses yet to come."""
+    newest, shift, i = clock[0], clock[1], 0
+    while i < len(times):
+        time, oldest = times[i] + shift, newest - window_us
+        oldest = oldest if oldest > released_us else released_us
+        if time < oldest:
+            stop = i + 1
+            while stop < len(times) and stop - i < RESET_PULSES and times[stop] + shift < oldest:
+                stop += 1
+            at_end = stop == len(times) and stop - i < RESET_PULSES
+            if at_end and not last:
+                break
+            # A clock that restarts soon after its start catches up before long.
+            catches_up = 2 * (times[stop - 1] - times[i]) > newest - time
+            if stop - i == RESET_PULSES or (
+                stop - i >= _FEWEST_OF_A_RESET and (at_end or catches_up)
+            ):
+                shift += newest + window_us - time
+                time, verdicts[i] = newest + window_us, _RESET
+            else:
+                while i < stop:
+                    times[i], verdicts[i] = times[i] + shift, _LATE
+                    i += 1
+                continue
+        elif time > newest + window_us:
+            if i + _FEWEST_OF_A_RESET >= len(times) and not last:
+                break
+            behind, j = 0, i + 1
+            while j < len(times) and j <= i + _FEWEST_OF_A_RESET:
+                behind += oldest <= times[j] + shift < time - window_us
+                j += 1
+            if 2 * behind > j - i:
+                verdicts[i] = _LATE
+        times[i] = time
+        if time > newest and verdicts[i] != _LATE:
+            newest = time
+        i += 1
+    clock[0], clock[1] = newest, shift
+    return i

@@ -1,0 +1,190 @@
+"""The emitters that a sorter remembers: when each was heard, and its latest description."""
+
+import copy
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pdwkit.deinterleave.outcome import Merge, Outcome, Split
+from pdwkit.emitters import Emitter
+from pdwkit.live.experts import Experts
+from pdwkit.recognize.describer import Describer
+from pdwkit.tracks import TOA, Track
+
+# A description takes milliseconds, so it is renewed when the evidence has grown by this factor or
+# by this many pulses, and for a few emitters in a batch, so that no batch is slow.
+_GROWTH, _MOST_PULSES_BETWEEN = 8, 131_072
+_RENEWALS_A_BATCH = 3
+# Noise falls into any gate now and then. This many pulses show that its emitter is there.
+_HEARD_PULSES = 5
+# An emitter is lost after this many times the longest that it took to be heard, within a limit.
+_PATIENCE_FACTOR, _LONGEST_PATIENCE_US = 3.0, 600e6
+# Beyond this many, a silent emitter keeps its description and loses the pulses behind it.
+_SILENT_TRACKS = 64
+# On fewer pulses, an emitter that has come back is still described as it was before.
+_FEWEST_TO_DESCRIBE_ANEW = 32
+
+
+@dataclass
+class Record:
+    """One emitter. `description` is as old as its count of pulses shows."""
+
+    description: Emitter
+    patience_us: float
+    pulses: int = 0
+    first_us: float = math.inf
+    last_us: float = -math.inf
+    heard_us: float = -math.inf
+    unheard_pulses: int = 0
+    due_at_pulses: int = 0
+    visit_us: float | None = None
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether pulses have come, or gone, since the description."""
+        return self.pulses != self.description.pulses
+
+    def is_silent(self, now_us: float) -> bool:
+        """Whether it has not been heard for longer than is usual for it."""
+        return now_us - self.heard_us > self.patience_us
+
+    def add(self, pulses: int, last_us: float) -> None:
+        """Count pulses, of which the last came at `last_us`."""
+        if last_us - self.last_us > self.patience_us:
+            self.unheard_pulses = 0
+        self.unheard_pulses += pulses
+        if self.unheard_pulses >= _HEARD_PULSES or not self.pulses:
+            self.heard_us, self.unheard_pulses = max(self.heard_us, last_us), 0
+        self.pulses, self.last_us = self.pulses + pulses, max(self.last_us, last_us)
+
+
+@dataclass
+class Roster:
+    """Follows one sorter's outcomes, in bounded memory."""
+
+    lost_after_us: float
+    sensor: int | float | str | None = None
+    describer: Describer = field(default_factory=Describer)
+    records: dict[int, Record] = field(default_factory=dict)
+    now_us: float = -math.inf
+
+    def copy(self) -> "Roster":
+        """Return a roster that shares nothing which can change."""
+        records = {emitter: copy.copy(record) for emitter, record in self.records.items()}
+        return replace(self, describer=copy.deepcopy(self.describer), records=records)
+
+    def add(self, outcome: Outcome) -> list[int]:
+        """Take an outcome, and return the emitters that it concerns."""
+        pulses, labels = outcome.pulses, outcome.labels
+        self.now_us = float(pulses.toa_us.max(initial=self.now_us))
+        concerned = [emitter for split in outcome.splits for emitter in self._split(split)]
+        self.describer.add(pulses, labels)
+        ids, counts = np.unique(labels, return_counts=True)
+        for emitter, count in zip(ids.tolist(), counts.tolist(), strict=True):
+            if emitter >= 0:
+                record = self._record(emitter)
+                if record.first_us == math.inf:
+                    record.first_us = float(pulses.toa_us[(labels == emitter).argmax()])
+                record.add(count, float(self.describer.tracks[emitter].waiting[-1, TOA]))
+                concerned.append(emitter)
+        concerned += [self._merge(merge) for merge in outcome.merges]
+        return sorted(self.records.keys() & concerned)
+
+    def due(self, emitters: Iterable[int]) -> list[int]:
+        """Return those of the emitters that most need a new description."""
+        lags = {}
+        for emitter in emitters:
+            record, track = self.records[emitter], self.describer.tracks.get(emitter)
+            if record.pulses >= record.due_at_pulses or _visit_us(track) != record.visit_us:
+                lags[emitter] = record.description.last_toa_us
+        return sorted(lags, key=lags.__getitem__)[:_RENEWALS_A_BATCH]
+
+    def describe(self, emitters: Collection[int], experts: Experts, on_air: Iterable[int]) -> None:
+        """Renew the emitters' descriptions."""
+        for emitter in emitters:
+            record, track = self.records[emitter], self.describer.tracks.get(emitter)
+            record.description = self.described(emitter, experts)
+            own = _pulses(track)
+            record.due_at_pulses = record.pulses + min((_GROWTH - 1) * own, _MOST_PULSES_BETWEEN)
+            record.visit_us = _visit_us(track)
+            usual_us = min(_PATIENCE_FACTOR * _longest_wait_us(track), _LONGEST_PATIENCE_US)
+            # At the end of its life, an emitter's last pulses may be noise, far apart.
+            if not record.is_silent(self.now_us) or record.pulses == own <= _HEARD_PULSES**2:
+                record.patience_us = max(self.lost_after_us, usual_us)
+        self.identify(emitters, experts, on_air)
+
+    def identify(self, emitters: Collection[int], experts: Experts, on_air: Iterable[int]) -> None:
+        """Ask the library about the emitters, as they were last described."""
+        if emitters:
+            others = [self.records[each].description for each in on_air if each in self.records]
+            descriptions = [self.records[emitter].description for emitter in emitters]
+            for named in experts.identified(descriptions, others):
+                self.records[named.id].description = named
+
+    def described(self, emitter: int, experts: Experts) -> Emitter:
+        """Return a description from all the pulses so far. Changes nothing."""
+        record, own = self.records[emitter], _pulses(self.describer.tracks.get(emitter))
+        description = record.description
+        if own and own >= min(description.pulses, _FEWEST_TO_DESCRIBE_ANEW):
+            (description,) = self.describer.emitters([emitter], experts.stages.model)
+        return replace(
+            description,
+            sensor=self.sensor,
+            pulses=record.pulses,
+            first_toa_us=min(record.first_us, record.last_us),
+            last_toa_us=record.last_us,
+        )
+
+    def tidy(self, remembered: Iterable[int]) -> None:
+        """Forget the emitters that the sorter has, and the pulses of the longest silent."""
+        for emitter in self.records.keys() - remembered:
+            del self.records[emitter]
+            self.describer.forget(emitter)
+        silent = [e for e in self.describer.tracks if self.records[e].is_silent(self.now_us)]
+        silent.sort(key=lambda emitter: (self.records[emitter].heard_us, emitter))
+        for emitter in silent[:-_SILENT_TRACKS]:
+            self.describer.forget(emitter)
+
+    def _record(self, emitter: int) -> Record:
+        if emitter not in self.records:
+            blank = Emitter(id=emitter, pulses=0, first_toa_us=0.0, last_toa_us=0.0)
+            self.records[emitter] = Record(blank, self.lost_after_us)
+        return self.records[emitter]
+
+    def _split(self, split: Split) -> tuple[int, int]:
+        source, target = self._record(split.source), self._record(split.target)
+        source.pulses, source.due_at_pulses = source.pulses - len(split.rows), 0
+        target.add(len(split.rows), max(source.last_us, self.now_us))
+        # What was learnt of the source was learnt from a mixture.
+        self.describer.forget(split.source)
+        return split.source, split.target
+
+    def _merge(self, merge: Merge) -> int:
+        self.describer.merge(merge.source, merge.target)
+        source, target = self._record(merge.source), self._record(merge.target)
+        del self.records[merge.source]
+        target.pulses, target.due_at_pulses = target.pulses + source.pulses, 0
+        target.first_us = min(target.first_us, source.first_us)
+        target.last_us = max(target.last_us, source.last_us)
+        target.heard_us = max(target.heard_us, source.heard_us)
+        return merge.target
+
+
+def _pulses(track: Track | None) -> int:
+    return track.waiting_pulses + sum(each.pulses for each in track.profiles) if track else 0
+
+
+def _visit_us(track: Track | None) -> float | None:
+    """Return when the track last seemed to change its mode, if it has."""
+    return track.visits[-1].first_toa_us if track and len(track.visits) > 1 else None
+
+
+def _longest_wait_us(track: Track | None) -> float:
+    """Return the longest time that `_HEARD_PULSES` pulses took: a scan, or a burst's pause."""
+    longest = 0.0
+    for table in [track.waiting, *(each.run for each in track.profiles)] if track else []:
+        times = table[:, TOA]
+        longest = (times[_HEARD_PULSES:] - times[:-_HEARD_PULSES]).max(initial=longest)
+    return float(longest)

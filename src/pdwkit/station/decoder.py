@@ -1,0 +1,119 @@
+"""A source's bytes as tables of pulses, whichever format they have."""
+
+import codecs
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from pdwkit.errors import PdwkitError, UsageError
+from pdwkit.extract.extractor import Extractor
+from pdwkit.io import iq
+from pdwkit.io.columnar import ARROW_MAGIC, ARROW_STREAM_MAGIC, PARQUET_MAGIC
+from pdwkit.io.options import ReadOptions
+from pdwkit.io.table import Table
+from pdwkit.station.arrow import ArrowDecoder
+from pdwkit.station.text import TextDecoder
+
+TEXT_FORMATS = ("csv", "tsv", "txt", "jsonl", "ndjson")
+_ARROW_FORMATS = ("arrow", "arrows", "ipc")
+# How files start that can only be read whole: gzip, zip, HDF5, NumPy, MATLAB, WAV, UTF-16.
+_WHOLE = (
+    *(PARQUET_MAGIC, ARROW_MAGIC[:4], b"\x1f\x8b", b"PK\x03\x04", b"\x89HDF", b"\x93NUM"),
+    *(b"MATL", b"RIFF", b"RF64", b"\xd0\xcf\x11\xe0", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+)
+_MAGIC_BYTES = 4
+_PULSE_COLUMNS = ("toa_us", "rf_mhz", "pw_us", "pa_db")
+_ADVICE = "Send CSV or JSON Lines in UTF-8, an Arrow stream, or samples with --format and --rate."
+
+
+def can_be_cut(start: bytes) -> bool:
+    """Return whether a table that starts so can be read a piece at a time."""
+    return not start.startswith(_WHOLE)
+
+
+@dataclass
+class Decoder:
+    """Samples are known by the options, and the other formats by their first bytes."""
+
+    samples: Extractor | None = None
+    arrow: ArrowDecoder | None = None
+    text: TextDecoder | None = None
+    start: bytes = b""
+
+    @classmethod
+    def of(cls, options: ReadOptions, path: Path | None, name: str) -> "Decoder":
+        """Return the decoder for a source, of whose name `path` may tell something."""
+        stated = options.format and options.format.lower()
+        kind = iq.FORMATS.get(stated) if stated else path and iq.format_in_name(path)
+        if kind in (iq.WAV, iq.SIGMF) or not (
+            kind or stated in (None, *TEXT_FORMATS, *_ARROW_FORMATS)
+        ):
+            raise UsageError(f"{name}: {stated or kind} cannot be read as it comes. {_ADVICE}")
+        if not kind:
+            return cls()
+        rates = iq.settings_in_name(path)[1] if path else set()
+        if not options.rate_hz and len(rates) != 1:
+            raise UsageError(f"{name}: the sample rate is not known. Add it, as in --rate 2.4M.")
+        return cls(samples=Extractor(kind, options.rate_hz or rates.pop()))
+
+    @property
+    def bad_lines(self) -> int:
+        """How many lines have been skipped."""
+        return self.text.bad_lines if self.text else 0
+
+    def push(self, data: bytes, name: str, options: ReadOptions) -> Iterator[Table]:
+        """Take more bytes, and yield the pulses that they complete."""
+        if self.samples:
+            yield _of_samples(self.samples.push(data), name)
+            return
+        if not (self.arrow or self.text):
+            data = self.start = self.start + data
+            if len(data) < _MAGIC_BYTES:
+                return
+            self._choose(name)
+        if self.arrow:
+            yield from (Table(name=name, frame=frame) for frame in self.arrow.push(data, name))
+        elif self.text and (table := self.text.push(data, name, options, last=False)):
+            yield table
+
+    def cut(self, name: str) -> None:
+        """Drop what is unfinished, since the next bytes do not continue it."""
+        self.start = b""
+        if self.samples:
+            pending, size = self.samples.pending, 2 * self.samples.encoding.dtype.itemsize
+            self.samples.pending = pending[: len(pending) - len(pending) % size]
+        elif self.text:
+            self.text.cut(name)
+        elif self.arrow and self.arrow.cut():
+            logging.getLogger("pdwkit").warning("%s: the last Arrow batch was cut off.", name)
+
+    def finish(self, name: str, options: ReadOptions) -> Iterator[Table]:
+        """Yield what the end of the source completes."""
+        if self.samples:
+            yield _of_samples(self.samples.finish(), name)
+            self.samples = Extractor(self.samples.datatype, self.samples.rate_hz)
+        elif self.text and (table := self.text.push(b"", name, options, last=True)):
+            yield table
+        elif self.arrow:
+            self.cut(name)
+
+    def _choose(self, name: str) -> None:
+        start, self.start = self.start, b""
+        if start.startswith(ARROW_STREAM_MAGIC):
+            self.arrow = ArrowDecoder()
+        elif can_be_cut(start) and not _is_binary(start[:4096]):
+            self.text = TextDecoder()
+        else:
+            raise PdwkitError(f"{name}: is in no format that can be read as it comes. {_ADVICE}")
+
+
+def _is_binary(start: bytes) -> bool:
+    """Text may have a stray byte or another encoding's letters; samples are full of such."""
+    return 4 * sum(not (32 <= byte < 127 or byte in b"\t\r\n") for byte in start) > len(start) + 256
+
+
+def _of_samples(pulses: pl.DataFrame, name: str) -> Table:
+    return Table(name=name, frame=pulses.select(_PULSE_COLUMNS), frequency_kind="offset")

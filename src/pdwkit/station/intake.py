@@ -1,0 +1,89 @@
+"""A source read by a thread of its own, so that it is not kept waiting while a batch is sorted."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from pdwkit.live.notes import note_fault
+
+# A few seconds of the fastest common software radios. Beyond it, the source is held back.
+MAX_BYTES = 16 << 20
+# Enough that the cost of a call vanishes, and few enough to stay in the processor's cache.
+CHUNK_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Break:
+    """What follows does not continue what came before: a new connection, or a new file."""
+
+    note: str
+
+
+Piece = bytes | Break
+Pieces = Callable[[threading.Event], Iterator[Piece]]
+"""Yields what a source sends, until it ends or the event is set."""
+
+
+class Intake:
+    """A bounded queue. A source that `cannot_wait` loses the messages that find it full."""
+
+    def __init__(self, pieces: Pieces, *, cannot_wait: bool = False) -> None:
+        self.dropped_messages = 0
+        self._cannot_wait = cannot_wait
+        self._queue: deque[Piece | BaseException | None] = deque()
+        self._bytes = 0
+        self._changed = threading.Condition()
+        self._closed = threading.Event()
+        threading.Thread(target=self._read, args=(pieces,), daemon=True).start()
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether all that has come has been taken."""
+        return not self._queue
+
+    def take(self, patience_s: float) -> Piece | None:
+        """Return what has come, which is no bytes after a vain wait; or None at the end."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._queue, patience_s)
+            parts, size = [], 0
+            while self._queue and size < CHUNK_BYTES and isinstance(self._queue[0], bytes):
+                parts.append(self._queue[0])
+                size += len(parts[-1])
+                self._queue.popleft()
+            self._bytes -= size
+            self._changed.notify()
+            if self._queue and not parts:
+                if isinstance(piece := self._queue.popleft(), BaseException):
+                    raise piece
+                return piece
+        return b"".join(parts)
+
+    def close(self) -> None:
+        """Read no more. What has come can still be taken, and then the source has ended."""
+        with self._changed:
+            self._queue.append(None)
+            self._closed.set()
+            self._changed.notify_all()
+
+    def _read(self, pieces: Pieces) -> None:
+        try:
+            for piece in pieces(self._closed):
+                self._put(piece, len(piece) if isinstance(piece, bytes) else 0)
+                if self._closed.is_set():
+                    return
+            self._put(None, 0)
+        except BaseException as error:  # raised again in the thread that takes it
+            self._put(error, 0)
+
+    def _put(self, piece: Piece | BaseException | None, size: int) -> None:
+        with self._changed:
+            if self._cannot_wait and size and self._bytes >= MAX_BYTES:
+                self.dropped_messages += 1
+                text = "The source is too fast and cannot be held back: a message was dropped."
+                note_fault(text, self.dropped_messages - 1, self.dropped_messages)
+                return
+            self._changed.wait_for(lambda: self._bytes < MAX_BYTES or self._closed.is_set())
+            self._queue.append(piece)
+            self._bytes += size
+            self._changed.notify()

@@ -1,0 +1,81 @@
+"""A stream from its first pulse to its last event."""
+
+from collections.abc import Sequence
+from time import monotonic
+
+from pdwkit import events
+from pdwkit.errors import PdwkitError
+from pdwkit.station.archive import Archive
+from pdwkit.station.display import Display
+from pdwkit.station.feeds import Feed
+
+# A flush sorts the waiting pulses anew, and takes no more than about this share of the time.
+_FLUSHING_SHARE = 0.25
+# The first flush of all may take long because it compiles, which says nothing of the next.
+_LONGEST_REST_S = 5.0
+
+
+class Station:
+    """Joins a feed, the archive's pipeline and a display.
+
+    With `can_pause`, a stop leaves the waiting pulses in the checkpoint, so that a restart ends as
+    an unbroken run would.
+    """
+
+    def __init__(self, feed: Feed, archive: Archive, display: Display, can_pause: bool) -> None:
+        self._feed, self._archive, self._display = feed, archive, display
+        self._pipeline, self._can_pause = archive.pipeline, can_pause
+        self._stopped = False
+
+    def run(self, flush_s: float, stop: Sequence[float]) -> None:
+        """Go on until the source ends, nobody reads the events, or `stop` gains a member."""
+        summary = None
+        try:
+            self._archive.begin(self._feed.can_replay)
+            try:
+                self._read(flush_s, stop)
+            except PdwkitError:
+                # What a live source has sent cannot be had again, so it is kept before we fail.
+                if not self._feed.can_replay and self._pipeline.reading.rows:
+                    self._end()
+                raise
+            self._end()
+            position = self._archive.saved.position
+            summary = dict(self._pipeline.summary())
+            emitters = summary.pop("emitters")
+            summary |= {
+                "bad_lines": position.decoder.bad_lines if position.decoder else 0,
+                "breaks": position.breaks,
+                "dropped_messages": self._feed.dropped_messages,
+                "emitters": emitters,
+            }
+        finally:
+            self._feed.close()
+            self._display.end(summary)
+
+    def _read(self, flush_s: float, stop: Sequence[float]) -> None:
+        feed, pipeline = self._feed, self._pipeline
+        heard_s = monotonic()
+        due_s = heard_s + flush_s
+        for tables in feed.steps():
+            rows = pipeline.reading.rows
+            self._give([event for table in tables for event in pipeline.push(table)])
+            now_s = monotonic()
+            heard_s = now_s if pipeline.reading.rows > rows else heard_s
+            if now_s >= due_s and feed.is_live and feed.is_waiting:
+                self._give(pipeline.flush(silent_s=now_s - heard_s))
+                rest_s = (monotonic() - now_s) * (1 / _FLUSHING_SHARE - 1)
+                due_s = monotonic() + max(flush_s, min(rest_s, _LONGEST_REST_S))
+            self._archive.commit_if_due()
+            if (stop or self._display.is_closed) and not self._stopped:
+                self._stopped = True
+                feed.close()
+
+    def _end(self) -> None:
+        pauses = self._stopped and self._can_pause
+        self._give(self._pipeline.flush() if pauses else self._pipeline.drain())
+        self._archive.commit(last=True)
+
+    def _give(self, found: Sequence[events.Event]) -> None:
+        self._archive.record(found)
+        self._display.show(found)

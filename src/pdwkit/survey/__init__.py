@@ -1,0 +1,1 @@
+"""Many captures in one command, on this machine's cores or on a Dask cluster."""

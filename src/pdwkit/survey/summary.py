@@ -1,0 +1,69 @@
+"""One table over all captures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from pdwkit.files import replacing
+from pdwkit.io.messages import counted, printable
+from pdwkit.io.tables import write_text
+from pdwkit.report.table import BLANK, Column
+from pdwkit.report.terminal import print_table, print_text
+from pdwkit.report.words import unassigned_pulses
+from pdwkit.survey.jobs import Finding
+
+_COUNTS = ("pulses", "emitters", "unassigned")
+
+
+@dataclass(frozen=True)
+class Row:
+    """A capture in brief. `known` has the names that the library gave."""
+
+    capture: str
+    folder: str | None
+    status: str
+    pulses: int | None = None
+    emitters: int | None = None
+    unassigned: int | None = None
+    known: str | None = None
+    problem: str | None = None
+
+    @classmethod
+    def of(cls, finding: Finding) -> Self:
+        """Sum a finding up."""
+        job, emitters = finding.job, finding.emitters
+        if finding.status == "failed":
+            return cls(printable(job.name), None, finding.status, problem=finding.problem)
+        identities = [each.identity for each in emitters if each.identity]
+        names = {each.candidates[0].name for each in identities if each.status == "known"}
+        unassigned, pulses = unassigned_pulses(emitters, finding.reading)
+        folder, known = job.folder and job.folder.name, "; ".join(sorted(names)) or None
+        return cls(
+            printable(job.name), folder, finding.status, pulses, len(emitters), unassigned, known
+        )
+
+
+def write_summary(rows: Sequence[Row], path: Path) -> None:
+    """Write the table as CSV."""
+    schema = {each.name: pl.Int64 if each.name in _COUNTS else pl.String for each in fields(Row)}
+    with replacing(path) as temporary:
+        write_text(pl.LazyFrame([vars(row) for row in rows], schema=schema), temporary)
+
+
+def print_summary(rows: Sequence[Row]) -> None:
+    """Print the totals, and the table without the problems, which have been reported."""
+    pulses, emitters = (sum(getattr(row, key) or 0 for row in rows) for key in _COUNTS[:2])
+    print_text(
+        f"{counted(len(rows), 'capture')}: "
+        f"{counted(emitters, 'emitter')} in {counted(pulses, 'pulse')}\n"
+    )
+    columns = []
+    for key in (each.name for each in fields(Row) if each.name != "problem"):
+        values, form = [getattr(row, key) for row in rows], "," * (key in _COUNTS)
+        if any(value is not None for value in values):
+            cells = [BLANK if value is None else format(value, form) for value in values]
+            columns.append(Column(key, cells, numeric=key in _COUNTS))
+    print_table(columns, movable=("known", "folder"))
