@@ -24,53 +24,58 @@ _COMEBACK_COST = 2.0
 # A level that is followed no faster than this is a steady one.
 _STEADY_GAIN = 0.1
 _INDEX_BINS = 512
+_BINS_A_DEGREE = _INDEX_BINS / FULL_CIRCLE_DEG
+# A bearing is followed if it turns no faster than its known slope and this.
+_FASTEST_TURN_DEG_A_US = 1e-5
 
-Index = tuple[NDArray[np.uint64], FloatArray]
+Index = tuple[NDArray[np.uint64], FloatArray]  # bits by axis and bin, the bins' starts and scales
+Columns = tuple[FloatArray, FloatArray, FloatArray]  # times, features, log widths
 
 
 def assign(gates: Gates, pulses: Pulses) -> IntArray:
     """Return each pulse's gate, or -1, and move the gates on. Gates with a cycle choose first."""
     places = np.full(len(pulses), NO_GATE)
-    if not len(gates):
+    if not len(gates) or not len(pulses):
         return places
     with np.errstate(invalid="ignore", divide="ignore"):
         log_widths = np.log(pulses.features[:, PW])
-    for number in np.flatnonzero(gates["period"]):
-        _assign_by_cycle(gates, number, pulses, log_widths, places)
-    index = np.zeros((2, _INDEX_BINS + 1, (len(gates) + 63) // 64), np.uint64), np.zeros((2, 2))
-    _fill_index(gates, index)
-    _assign(gates, index, pulses.toa_us, pulses.features, log_widths, places)
+    masks = np.zeros((AOA + 1, _INDEX_BINS + 1, (len(gates) + 63) // 64), np.uint64)
+    index = masks, np.zeros((AOA + 1, 2))
+    columns = pulses.toa_us, pulses.features, log_widths
+    if len(timed := np.flatnonzero(gates["period"])):
+        _fill_index(gates, True, index, pulses.toa_us[0], pulses.toa_us[-1])
+        fits = np.zeros((len(timed), len(pulses)), np.bool_)
+        _within(gates, index, columns, (gates["period"] > 0).cumsum() - 1, fits)
+        for number, fit in zip(timed, fits, strict=True):
+            candidates = np.flatnonzero(fit)
+            if len(candidates := candidates[places[candidates] == NO_GATE]):
+                places[candidates[_on_time(gates[number], pulses.toa_us[candidates])]] = number
+        masks.fill(0)
+    _fill_index(gates, False, index, pulses.toa_us[0], pulses.toa_us[-1])
+    _assign(gates, index, columns, places)
     return places
 
 
-def _assign_by_cycle(
-    gates: Gates, number: int, pulses: Pulses, log_widths: FloatArray, places: IntArray
-) -> None:
-    gate = gates[number]
-    fits = (places == NO_GATE) & (pulses.toa_us > gate["last_us"])
-    _within(gates, number, pulses.toa_us, pulses.features, log_widths, fits)
-    candidates = np.flatnonzero(fits)
-    if not len(candidates):
-        return
+def _on_time(gate: np.void, times: FloatArray) -> IntArray:
+    """Return which of these times continue a gate's cycle, and move it on."""
     resumed = bool(np.isfinite(gate["last_us"]))
-    times = np.concatenate([[gate["last_us"]][:resumed], pulses.toa_us[candidates]])
-    train = follow(times, cycle_of(gate), least_scatter(gate["tick_us"]), resumed=resumed)
-    members = candidates[train.members[train.members >= resumed] - resumed]
+    with_last = np.concatenate([[gate["last_us"]][:resumed], times])
+    train = follow(with_last, cycle_of(gate), least_scatter(gate["tick_us"]), resumed=resumed)
+    members = train.members[train.members >= resumed] - resumed
     if len(members):
-        places[members] = number
         set_cycle(gate, train.cycle)
-        gate["last_us"] = pulses.toa_us[members[-1]]
-        gate["taken"] += len(members)
+        gate["last_us"] = times[members[-1]]
+    return members
 
 
 @lean_kernel
-def _fill_index(gates: Gates, index: Index) -> None:
-    """For bins of frequency and of width, set a bit for each gate that reaches them.
+def _fill_index(gates: Gates, timed: bool, index: Index, first_us: float, last_us: float) -> None:
+    """For bins of frequency, width and bearing, set a bit for each gate that may reach them.
 
-    The last bin, for pulses that lack the value, has all gates. `grid` gets each start and scale.
+    Only gates with a cycle are entered, or only those without. The last bin, for pulses that lack the value, has all gates.
     """
     masks, grid = index
-    for axis in (RF, PW):
+    for axis in (RF, PW, AOA):
         start, end = math.inf, -math.inf
         for gate in gates:
             if gate["scale"][axis]:
@@ -80,14 +85,20 @@ def _fill_index(gates: Gates, index: Index) -> None:
             grid[axis, 0], grid[axis, 1] = start, _INDEX_BINS / (end - start)
         for number in range(len(gates)):
             gate = gates[number]
-            bit = np.uint64(gate["period"] == 0) << np.uint64(number % 64)
+            bit = np.uint64((gate["period"] > 0) == timed) << np.uint64(number % 64)
             first, last = 0, _INDEX_BINS - 1
-            if gate["scale"][axis]:
-                first = _bin(grid, axis, gate["low"][axis])
-                last = _bin(grid, axis, gate["low"][axis] + BINS / gate["scale"][axis])
+            low, high = gate["low"][axis], gate["low"][axis] + BINS / gate["scale"][axis]
+            if gate["scale"][axis] and axis != AOA:
+                first, last = _bin(grid, axis, low), _bin(grid, axis, high)
+            elif gate["scale"][axis]:
+                age = max(abs(first_us - gate["bearing_us"]), abs(last_us - gate["bearing_us"]))
+                turn = abs(gate["slope"]) * age + _FASTEST_TURN_DEG_A_US * (last_us - first_us)
+                if high - low + 2 * turn < FULL_CIRCLE_DEG:
+                    first = math.floor((gate["bearing"] + low - turn) * _BINS_A_DEGREE)
+                    last = math.floor((gate["bearing"] + high + turn) * _BINS_A_DEGREE)
             masks[axis, _INDEX_BINS, number // 64] |= bit
             for place in range(first, last + 1):
-                masks[axis, place, number // 64] |= bit
+                masks[axis, place & (_INDEX_BINS - 1), number // 64] |= bit
 
 
 @lean_helper
@@ -120,44 +131,43 @@ def _weigh(gate: np.void, axis: int, value: float) -> tuple[float, float]:
     return density, gate["usual"][axis] - density
 
 
+@lean_helper
+def _bins(grid: FloatArray, rf: float, pw: float, aoa: float) -> tuple[int, int, int]:
+    turn = math.floor(aoa * _BINS_A_DEGREE) % _INDEX_BINS if math.isfinite(aoa) else _INDEX_BINS
+    return _bin(grid, RF, rf), _bin(grid, PW, pw), turn
+
+
 @lean_kernel
-def _within(
-    gates: Gates,
-    number: int,
-    times: FloatArray,
-    features: FloatArray,
-    log_widths: FloatArray,
-    fits: BoolArray,
-) -> None:
-    gate = gates[number]
+def _within(gates: Gates, index: Index, columns: Columns, rows: IntArray, fits: BoolArray) -> None:
+    """Mark, in each gate's row, the pulses after its last whose features fit it."""
+    (masks, grid), (times, features, log_widths) = index, columns
     for i in range(len(times)):
-        if fits[i]:
-            deficit = _weigh(gate, RF, features[i, RF])[1] + _weigh(gate, PW, log_widths[i])[1]
-            deficit += _weigh(gate, AOA, _off_course(gate, times[i], features[i, AOA]))[1]
-            if gate["level_step"] > 0 and gate["level_gain"] < _STEADY_GAIN:
-                odd = abs(features[i, PA] - gate["level"]) / gate["level_step"]
-                deficit += odd - 1 if odd > 1 else 0.0
-            fits[i] = deficit <= _MOST_DEFICIT
+        rf_bin, pw_bin, aoa_bin = _bins(grid, features[i, RF], log_widths[i], features[i, AOA])
+        for word in range(masks.shape[2]):
+            bits = masks[RF, rf_bin, word] & masks[PW, pw_bin, word] & masks[AOA, aoa_bin, word]
+            while bits:
+                number = 64 * word + int(trailing_zeros(bits))
+                bits &= bits - np.uint64(1)
+                gate = gates[number]
+                deficit = _weigh(gate, RF, features[i, RF])[1] + _weigh(gate, PW, log_widths[i])[1]
+                deficit += _weigh(gate, AOA, _off_course(gate, times[i], features[i, AOA]))[1]
+                if gate["level_step"] > 0 and gate["level_gain"] < _STEADY_GAIN:
+                    odd = abs(features[i, PA] - gate["level"]) / gate["level_step"]
+                    deficit += odd - 1 if odd > 1 else 0.0
+                fits[rows[number], i] = deficit <= _MOST_DEFICIT and times[i] > gate["last_us"]
 
 
 @lean_kernel
-def _assign(
-    gates: Gates,
-    index: Index,
-    times: FloatArray,
-    features: FloatArray,
-    log_widths: FloatArray,
-    places: IntArray,
-) -> None:
-    masks, grid = index
+def _assign(gates: Gates, index: Index, columns: Columns, places: IntArray) -> None:
+    (masks, grid), (times, features, log_widths) = index, columns
     for i in range(len(times)):
         if places[i] != NO_GATE:
             continue
         time, rf, pw, pa = times[i], features[i, RF], log_widths[i], features[i, PA]
-        rf_bin, pw_bin = _bin(grid, RF, rf), _bin(grid, PW, pw)
+        rf_bin, pw_bin, aoa_bin = _bins(grid, rf, pw, features[i, AOA])
         chosen, best, chosen_off = NO_GATE, -math.inf, 0.0
         for word in range(masks.shape[2]):
-            bits = masks[0, rf_bin, word] & masks[1, pw_bin, word]
+            bits = masks[RF, rf_bin, word] & masks[PW, pw_bin, word] & masks[AOA, aoa_bin, word]
             while bits:
                 number = 64 * word + int(trailing_zeros(bits))
                 bits &= bits - np.uint64(1)

@@ -16,7 +16,7 @@ from pdwkit.deinterleave.auto.axes import middle
 from pdwkit.deinterleave.auto.cycles import MAX_LEVELS, Cycle, Train, follow
 from pdwkit.jit import lean_kernel
 
-WINDOW_PULSES = 4096
+WINDOW_PULSES = 2048
 # A train is found if at most this many other pulses come between two of its own.
 _LOOK_AHEAD = 24
 _MOST_WALKERS = 256
@@ -90,7 +90,7 @@ def _clearest(times: FloatArray, tick: float, min_pulses: int) -> Train | None:
             continue
         if best is None or train.evidence > best.evidence:
             best = train
-        if best.evidence > 3 * len(best.members) > 150:  # too sharp to be part of another
+        if best.evidence > 2.5 * len(best.members) > 100:  # too sharp to be part of another
             break
     return best
 

@@ -9,11 +9,12 @@ from pdwkit.deinterleave.auto.axes import SIGNATURE, unrolled
 from pdwkit.deinterleave.auto.density import Humps, find_humps
 from pdwkit.deinterleave.auto.kinship import BURST_PULSES, is_metronome, kinship
 from pdwkit.deinterleave.auto.pieces import KNOWN_SHARE, Piece
-from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, dead_time
+from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, dead_time, order_evidence
 from pdwkit.pulses import AOA, PA, PW
 
 # A cut at a shallow valley takes the tails off clusters, so deep ones on any axis go first.
-_DEEP_DIP = 12.0
+_DEEP_DIP, _DEEP_BEARING_DIP = 12.0, 5.0
+_LEAST_ORDER = 10.0
 # Trimming less than this share off a piece reveals no new valley.
 _SLIGHT_TRIM = 0.1
 # A burst has values of its own if they spread over less than this share of all the bursts'.
@@ -59,6 +60,8 @@ def _cut(pool: Piece, members: IntArray, min_pulses: int) -> tuple[list[IntArray
             outside[order] = True
             outside[parts[0]] = False
             kept &= ~outside
+            if kept.mean() < 0.7:
+                return [members[kept]], False
     if parts := _by_burst(node, min_pulses) or shallow or []:
         return [members[part] for part in parts], False
     if kept.mean() < 1 - _SLIGHT_TRIM:
@@ -77,14 +80,17 @@ def _humps_on(node: Piece, axis: int) -> tuple[IntArray, Humps] | None:
     if axis == AOA:
         values = unrolled(values)
     order = np.argsort(values)
-    return known[order], find_humps(values[order], _DEEP_DIP)
+    return known[order], find_humps(values[order], _DEEP_BEARING_DIP if axis == AOA else _DEEP_DIP)
 
 
 def _may_be_one_train(node: Piece, order: IntArray, humps: Humps) -> bool:
-    """Noise lies mostly beyond the outer humps, and does not count."""
-    inner = np.sort(order[humps.humps[0][0] : humps.humps[-1][1]])
-    several = len(humps.humps) + len(humps.floors) > 1
-    return several and len(inner) > 2 and clash_share(node.times[inner]) < 2 * MIXED_SHARE
+    """Judge by the humps alone, since the floors hold the noise."""
+    if len(humps.humps) + len(humps.floors) < 2:
+        return False
+    times = node.times[np.sort(np.concatenate([order[start:stop] for start, stop in humps.humps]))]
+    if len(times) < max(3, len(node) / 3) or clash_share(times) > 2 * MIXED_SHARE + 2 / len(times):
+        return False
+    return order_evidence(times, least_gap=0.1) > min(len(times) / 10, _LEAST_ORDER)
 
 
 def _rejoined(node: Piece, order: IntArray, humps: Humps, min_pulses: int) -> list[IntArray]:

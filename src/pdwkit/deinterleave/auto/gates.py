@@ -59,6 +59,9 @@ GATE = np.dtype(
         ("fitted_at", np.int64),
         ("matched_at", np.int64),
         ("reviewed_at", np.int64),
+        # How often it and its forebears were reviewed, and the batches until it may be again.
+        ("reviews", np.int64),
+        ("rest", np.int64),
         # A gate with a cycle takes only pulses that come on time.
         ("period", np.int64),
         ("lost", np.float64),

@@ -15,7 +15,11 @@ from pdwkit.pulses import PA, PW, RF
 # timing, unless the pieces are the same in every feature and are never heard together.
 ENOUGH = 7.0
 _SAME_BEARING, _SAME_FEATURE, _SAME_PERIOD = 3.0, 2.5, 3.5
-_LEAST_TIMING = 2.5
+_OTHER_LEVEL, _NOTHING_ALIKE = -2.5, -1.5
+# Clocks at nearly related rates can interlock for long, so timing alone is never overwhelming.
+_LEAST_TIMING, _MOST_TIMING = 2.5, 7.5
+# What the best of several tries finds in two unrelated pieces.
+_BY_CHANCE = 1.5
 _MOST_FOR_A_HANDOVER = 5.0
 # Of the changes between two pieces of one emitter, this share follows on with no silence.
 _PROMPT_SHARE = 0.4
@@ -30,6 +34,7 @@ ADJACENT = 4.0
 _LEAST_GAP = 0.15
 BURST_PULSES = 128
 _SAME_LEVEL_DB = 1.0
+_LIKE_RATE = 1.15
 _RUN_PULSES = 8
 _PULSES_FOR_A_CLASH = 24
 _PULSES_COMPARED = 256
@@ -80,7 +85,8 @@ def kinship(one: Piece, other: Piece) -> Kinship:
     if max(interlock, handovers) < _LEAST_TIMING and not locked:
         if not bearing and _are_other_bursts(few, many):
             return Kinship()
-        if bearing and _alike(few, many, PW) and _alike(few, many, RF, least_shared=-0.5):
+        like_rate = few.interval < _LIKE_RATE * many.interval
+        if bearing and like_rate and _alike(few, many, PW) and _alike(few, many, RF, -0.5):
             return Kinship(ENOUGH)  # a passing beam shows a part of a sweep
         return Kinship(ENOUGH if all(same) and (same or bearing) else 0.0)
 
@@ -91,12 +97,14 @@ def kinship(one: Piece, other: Piece) -> Kinship:
         return Kinship()
     # A receiver that sweeps hands over from one emitter to another too.
     measured = few.course and few.roughness_db is not None
-    timing = max(interlock, min(handovers, ENOUGH - _SAME_BEARING - 0.5) if measured else handovers)
+    handed = min(handovers, ENOUGH - _SAME_BEARING - 0.5) if measured else handovers
+    timing = min(max(interlock, handed), _MOST_TIMING)
     if together and (interlock < _LEAST_TIMING or _may_be_locked(few, many, distances[inside])):
-        if is_metronome(few) and is_metronome(many) and few.interval > 1.02 * many.interval:
+        if is_metronome(few) and is_metronome(many) and not _keep_one_interval(few, many):
             return Kinship()
         timing = _SAME_PERIOD
     evidence = timing + bearing + amplitude + _SAME_FEATURE * sum(same)
+    evidence += _NOTHING_ALIKE * (same == [False, False])
     return Kinship(evidence, interlocked=together or handovers > 2 * _MOST_FOR_A_HANDOVER)
 
 
@@ -133,7 +141,7 @@ def _interlock(distances: FloatArray, gaps: FloatArray, least_gap: float) -> flo
         if ordered[strays] > least_gap:
             chance = float(np.minimum(2 * ordered[strays] / gaps, 0.95).mean())
             if strays <= chance * len(gaps) / 4:
-                best = max(best, scarcity_evidence(strays, len(gaps), chance))
+                best = max(best, scarcity_evidence(strays, len(gaps), chance) - _BY_CHANCE)
     return best
 
 
@@ -189,7 +197,9 @@ def _amplitude_evidence(few: Piece, many: Piece, steps_db: FloatArray) -> float 
         return 0.0
     usual = (2 if len(steps_db) > 3 else 4) * min(few.roughness_db, many.roughness_db) + 0.05
     step = middle(steps_db)
-    return _SAME_FEATURE if step <= usual else 0.0 if step <= usual + _GAIN_RIPPLE_DB else None
+    if step > usual + _GAIN_RIPPLE_DB:
+        return None
+    return _SAME_FEATURE if step <= usual else _OTHER_LEVEL
 
 
 def _alike(few: Piece, many: Piece, axis: int, least_shared: float = 0.2) -> bool | None:

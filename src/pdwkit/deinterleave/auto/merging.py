@@ -9,12 +9,12 @@ from pdwkit.deinterleave.auto.axes import coordinates, turn
 from pdwkit.deinterleave.auto.gates import bounds, fit
 from pdwkit.deinterleave.auto.kinship import Kinship, drift_deg, kinship
 from pdwkit.deinterleave.auto.pieces import Piece
-from pdwkit.deinterleave.auto.table import GateTable
+from pdwkit.deinterleave.auto.table import HISTORY_PULSES, GateTable
 from pdwkit.deinterleave.batches import in_time_order
 from pdwkit.deinterleave.outcome import Merge
 from pdwkit.pulses import AOA, PW, RF, Pulses
 
-_MOST_CANDIDATES = 24
+_MOST_CANDIDATES = 16
 _LEVEL_MARGIN_DB = 4.0
 _FIT_PULSES = 4096
 
@@ -23,12 +23,16 @@ class Merging:
     """One batch's search for kin. `fused_into` then has the gate that each gate has become."""
 
     def __init__(
-        self, table: GateTable, pulses_of: Callable[[int], Pulses], steps: FloatArray
+        self,
+        table: GateTable,
+        pulses_of: Callable[[int], Pulses],
+        steps: FloatArray,
+        start_us: float,
     ) -> None:
         self.table, self.gates, self.steps = table, table.gates, steps
         self.fused_into = np.arange(len(self.gates))
         self.merges: list[Merge] = []
-        self._pulses_of = pulses_of
+        self._pulses_of, self._start_us = pulses_of, start_us
         self._seen: dict[int, tuple[Pulses, Piece]] = {}
         self._kinships: dict[tuple[int, int], Kinship] = {}
 
@@ -68,9 +72,14 @@ class Merging:
             spans[:, 1] > spans[number, 0] - _LEVEL_MARGIN_DB
         )
         signature = ((low < high[number]) & (high > low[number]))[:, [RF, PW]].all(axis=1)
-        near = apart - drift <= 0.8 * np.maximum(high[:, AOA], high[number, AOA])
+        near = apart - drift <= 0.65 * np.maximum(high[:, AOA], high[number, AOA])
         others = (gates["emitter"] != gate["emitter"]) & (self.fused_into == np.arange(len(gates)))
         found = np.flatnonzero(others & near & (level | signature))
+        met, ruled_out = self.table.encounters(number, found)
+        # A change of mode may lie further back in this batch than the histories reach.
+        long = np.maximum(gates["pulses"][found], gate["pulses"]) > HISTORY_PULSES
+        met |= long & (gates["last_us"][found] > self._start_us)
+        found = found[(met | signature[found]) & ~ruled_out]
         if len(found) > _MOST_CANDIDATES:
             silence = np.abs(gates["last_us"][found] - gate["last_us"])
             found = found[np.lexsort((silence, ~signature[found]))[:_MOST_CANDIDATES]]

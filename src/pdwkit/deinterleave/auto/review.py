@@ -15,8 +15,10 @@ from pdwkit.deinterleave.auto.kinship import BURST_PULSES
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, Pulses
 
-_ROUNDS = 5
-_FIT_PULSES = 4096
+_ROUNDS = 6
+# A gate made from fewer pulses misses channels and tails, which then get gates of their own.
+_WORTH_WAITING_FOR = 48
+_FIT_PULSES = 2048
 # Pulses at random times are the strays of the gates around them if those are this much busier.
 _SHADOW = 2.0
 # A gate that lets in this share of noise takes pulses by their time, if that explains most.
@@ -25,59 +27,70 @@ _NOISY_SHARE = 0.02
 
 @dataclass
 class Review:
-    """Rounds of discovery over `pulses`. Each sorts all of them again, with the gates so far.
+    """Rounds of discovery over the loose ones of `pulses`, and then a sorting of them all.
 
-    `gates` stay as they stood before the first pulse, and `after` as after the last.
+    `gates` stay as they stood before the first pulse.
     """
 
     pulses: Pulses
     gates: Gates
     steps: FloatArray
     min_pulses: int
+    # Pulses from this time on can wait for the next review.
+    patient_from_us: float
 
     def run(self, loose: BoolArray) -> tuple[Gates, IntArray] | None:
         """Return the gates after the last pulse and each pulse's gate, if anything was found."""
         known = len(self.gates)
-        found = None
+        pulses = self.pulses[loose]
         for round_ in range(_ROUNDS):
-            members = np.flatnonzero(loose)
-            if len(members) < self.min_pulses:
+            if len(pulses) < self.min_pulses:
                 break
-            pool = self._piece(members)
+            pool = Piece(pulses.toa_us, coordinates(pulses, self.steps))
+            first = len(self.gates)
             finds = discover(pool, self.min_pulses, thorough=round_ == _ROUNDS - 2)
-            made = self._add_gates(pool, finds)
-            if not made:
+            # Small finds may be bits of one emitter, which shows whole once the large have gone.
+            large = [find for find in finds if len(find.members) >= _WORTH_WAITING_FOR]
+            if large and round_ < _ROUNDS - 3:
+                self._add_gates(pool, large)
+            if len(self.gates) == first:
+                self._add_gates(pool, finds)
+            if not len(new := self.gates[first:]):
                 break
-            self._refit(len(self.gates) - made, assign(self.gates.copy(), self.pulses))
-            found = self.sort(known)
-            loose = found[1] == NO_GATE
-        if found is not None and self._time_noisy_gates(known, found[1]):
-            return self.sort(known)
-        return found
+            # Discovery trims the tails off a piece; a first sorting gives them back.
+            for gate, members in zip(
+                new, members_of(assign(new.copy(), pulses), len(new)), strict=True
+            ):
+                if len(members) >= self.min_pulses:
+                    _start(gate, pool[members[:_FIT_PULSES]])
+            pulses = pulses[assign(new.copy(), pulses) == NO_GATE]
+        if len(self.gates) == known:
+            return None
+        found = self.sort()
+        return self.sort() if self._time_noisy_gates(known, found[1]) else found
 
-    def sort(self, known: int) -> tuple[Gates, IntArray]:
-        """Sort all pulses, dropping any gate past the first `known` that gets too few."""
-        while True:
-            after = self.gates.copy()
-            places = assign(after, self.pulses)
-            enough = np.bincount(places + 1, minlength=len(after) + 1)[1:] >= self.min_pulses
-            enough[:known] = True
-            enough |= after["serial"] >= 0
-            if enough.all():
-                return after, places
-            self.gates = self.gates[enough]
+    def sort(self) -> tuple[Gates, IntArray]:
+        """Sort all pulses, dropping any new gate that gets too few."""
+        after = self.gates.copy()
+        places = assign(after, self.pulses)
+        kept = np.bincount(places + 1, minlength=len(after) + 1)[1:] >= self.min_pulses
+        kept |= after["serial"] >= 0
+        self.gates = self.gates[kept]
+        return after[kept], renumbered(places, kept)
 
     def _piece(self, members: IntArray) -> Piece:
         pulses = self.pulses[members]
         return Piece(pulses.toa_us, coordinates(pulses, self.steps))
 
-    def _add_gates(self, pool: Piece, finds: list[Find]) -> int:
+    def _add_gates(self, pool: Piece, finds: list[Find]) -> None:
         known = len(self.gates)
         gates = np.concatenate([self.gates, np.zeros(len(finds), GATE)])
         count = known
         noise = np.ones(len(pool), np.bool_)
         for find in sorted(finds, key=lambda each: (not each.orderly, -len(each.members))):
             piece = pool[find.members]
+            if len(piece) < _WORTH_WAITING_FOR and piece.times[0] >= self.patient_from_us:
+                continue
             if not find.orderly and _is_shadow(piece, gates[:count], known):
                 continue
             gate = gates[count]
@@ -88,13 +101,6 @@ class Review:
         self.gates = gates[:count]
         span_us = self.pulses.toa_us[-1] - self.pulses.toa_us[0]
         set_backgrounds(self.gates, pool.points[:, noise], span_us)
-        return count - known
-
-    def _refit(self, first: int, places: IntArray) -> None:
-        """Discovery trims the tails off a piece; a first sorting gives them back."""
-        for number, members in enumerate(members_of(places, len(self.gates))[first:], first):
-            if len(members) >= self.min_pulses:
-                _start(self.gates[number], self._piece(members[:_FIT_PULSES]))
 
     def _time_noisy_gates(self, first: int, places: IntArray) -> bool:
         """Give new gates their cycle, if they have one and need it. Say if any got one.
@@ -119,6 +125,11 @@ class Review:
         return timed
 
 
+def renumbered(places: IntArray, kept: BoolArray) -> IntArray:
+    """Return each pulse's place among the gates that are kept, or -1."""
+    return np.append(np.where(kept, kept.cumsum() - 1, NO_GATE), NO_GATE)[places]
+
+
 def members_of(places: IntArray, count: int) -> list[IntArray]:
     """Return the indices of each gate's pulses."""
     order = np.argsort(places.astype(np.int16), kind="stable")
@@ -130,6 +141,7 @@ def _start(
 ) -> None:
     fit(gate, piece)
     rewind(gate, piece)
+    gate["fitted_at"] = -1  # set once its pulses are counted
     if cycle is not None and clock is not None:
         set_cycle(gate, cycle)
         gate["tick_us"] = clock_tick(clock)

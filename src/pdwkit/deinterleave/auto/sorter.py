@@ -11,17 +11,18 @@ from pdwkit.deinterleave.auto.axes import coordinates, rounding_steps
 from pdwkit.deinterleave.auto.gates import Gates, fit
 from pdwkit.deinterleave.auto.merging import Merging
 from pdwkit.deinterleave.auto.pieces import Piece
-from pdwkit.deinterleave.auto.review import Review, members_of, set_backgrounds
+from pdwkit.deinterleave.auto.review import Review, members_of, renumbered, set_backgrounds
 from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE
 from pdwkit.deinterleave.auto.table import HISTORY_PULSES, GateTable
 from pdwkit.deinterleave.batches import in_time_order
 from pdwkit.deinterleave.outcome import Merge, Outcome, Split
 from pdwkit.pulses import FEATURES, NO_EMITTER, Pulses
 
-BATCH_PULSES = 16_384
+BATCH_PULSES = 32_768
 MIN_PULSES = 6
 # Past these, the oldest waiting pulses get -1.
-MAX_WAITING_PULSES, MAX_WAITING_BATCHES = 12_000, 64
+KEPT_WAITING, MAX_WAITING_BATCHES = 5000, 64
+_STRAYS_BETWEEN_REVIEWS = 12_000
 _BATCHES_BETWEEN_REVIEWS = 16
 _PULSES_BETWEEN_FITS = 65_536
 
@@ -48,6 +49,7 @@ class AutoSorter:
 
     def push(self, batch: Pulses, *, last: bool = False) -> Outcome:
         """Sort one batch. With `last`, no pulse is kept waiting."""
+        self.table.gates["rest"] -= self.table.gates["rest"] > 0
         before = self.table.gates.copy()
         places = assign(self.table.gates, batch)
         strays = int(np.count_nonzero(places == NO_GATE))
@@ -61,7 +63,7 @@ class AutoSorter:
         suspects = self._suspects()
         reviewing = last or suspects.any() or self._review_is_due(strays)
         if reviewing:
-            step = self._review(step, before, suspects)
+            step = self._review(step, before, suspects, last)
             self.waiting = Pulses.of()
         merges = self._keep_up(step, last)
         splits = self._name_new_emitters(step)
@@ -85,16 +87,17 @@ class AutoSorter:
         allowed = 3 + gates["taken"] * (1.5 * gates["clash_share"] + MIXED_SHARE / 2)
         grown = gates["pulses"] > 4 * gates["reviewed_at"]
         mixed = grown & (gates["clash_share"] >= MIXED_SHARE)
-        return np.asarray(((gates["clashes"] > allowed) | mixed) & (gates["period"] == 0))
+        free = (gates["period"] == 0) & (gates["rest"] == 0)
+        return np.asarray(((gates["clashes"] > allowed) | mixed) & free)
 
     def _review_is_due(self, strays: int) -> bool:
         return self.unreviewed_pulses > 0 and (
             strays > 1.2 * self.usual_strays + 4 * self.usual_strays**0.5 + 2 * self.min_pulses
-            or self.unreviewed_pulses > 0.75 * MAX_WAITING_PULSES
+            or self.unreviewed_pulses > _STRAYS_BETWEEN_REVIEWS
             or self.unreviewed_batches >= _BATCHES_BETWEEN_REVIEWS
         )
 
-    def _review(self, step: "_Step", before: Gates, suspects: BoolArray) -> "_Step":
+    def _review(self, step: "_Step", before: Gates, suspects: BoolArray, last: bool) -> "_Step":
         table, batch_size = self.table, len(step.pulses)
         numbers = np.flatnonzero(suspects)
         histories = [table.recall(number) for number in numbers]
@@ -109,12 +112,20 @@ class AutoSorter:
         if len(pulses):
             self.steps = np.maximum(self.steps, rounding_steps(pulses.features))
 
-        table.gates["reviewed_at"][numbers] = before["reviewed_at"][numbers] = before["pulses"][
-            numbers
-        ]
-        review = Review(pulses, before[~suspects], self.steps, self.min_pulses)
+        loose = np.append(suspects, True)[places]
+        patient_from_us = np.inf
+        if not last and loose.any():
+            patient_from_us = max(
+                pulses.toa_us[loose][-KEPT_WAITING:][0], self.batch_starts_us[-4:][0]
+            )
+        for gates in (table.gates, before):
+            # Emitters that overlap beyond telling would be reviewed at every batch.
+            gates["rest"][numbers] = 3 ** np.minimum(gates["reviews"][numbers] + 1, 5)
+            gates["reviews"][numbers] += 1
+            gates["reviewed_at"][numbers] = gates["pulses"][numbers]
+        review = Review(pulses, before[~suspects], self.steps, self.min_pulses, patient_from_us)
         known = len(review.gates)
-        if (found := review.run(np.append(suspects, True)[places])) is None:
+        if (found := review.run(loose)) is None:
             places[owners != NO_GATE] = NO_GATE
             for number in numbers:
                 table.gates["fitted_at"][number] = 0
@@ -128,7 +139,7 @@ class AutoSorter:
                 for key in ("emitter", "pulses"):
                     review.gates[key] = gates[key]
                 review.gates = np.concatenate([review.gates, before[orphans]])
-                gates, places = review.sort(known)
+                gates, places = review.sort()
                 places[np.isin(owners, orphans) & (np.append(gates["serial"], 0)[places] >= 0)] = (
                     NO_GATE
                 )
@@ -148,8 +159,10 @@ class AutoSorter:
         """Remember the step's pulses; refit and look for kin where a gate has grown enough."""
         table, gates = self.table, self.table.gates
         table.remember(step.pulses, step.places)
+        just_made = gates["fitted_at"] < 0
+        gates["fitted_at"][just_made] = gates["pulses"][just_made]
         grown = gates["pulses"] - gates["fitted_at"]
-        stale = grown >= np.minimum(3 * gates["fitted_at"] + 1, _PULSES_BETWEEN_FITS)
+        stale = grown >= np.minimum(7 * gates["fitted_at"] + 1, _PULSES_BETWEEN_FITS)
         stale |= (gates["period"] > 0) & (grown > HISTORY_PULSES // 4)
         young = gates["matched_at"] < 4 * HISTORY_PULSES
         unmatched = young & (gates["pulses"] > (1.2 if last else 4) * gates["matched_at"])
@@ -162,17 +175,17 @@ class AutoSorter:
             return step.pulses[own] if len(own) > HISTORY_PULSES else table.recall(number)
 
         for number in np.flatnonzero(stale):
-            if len(pulses := pulses_of(number)[-4 * HISTORY_PULSES :]) > 2:
+            if len(pulses := table.recall(number)) > 2:
                 fit(gates[number], Piece(pulses.toa_us, coordinates(pulses, self.steps)))
         fresh = gates["reviewed_at"] == 0
         gates["reviewed_at"][fresh] = gates["pulses"][fresh]
 
-        merging = Merging(table, pulses_of, self.steps)
+        merging = Merging(table, pulses_of, self.steps, step.pulses.toa_us[:1].min(initial=np.inf))
         merging.match(np.flatnonzero(unmatched))
         gates["matched_at"][unmatched] = gates["pulses"][unmatched]
         kept = merging.fused_into == np.arange(len(gates))
         if not kept.all():
-            step.places = np.append((kept.cumsum() - 1)[merging.fused_into], NO_GATE)[step.places]
+            step.places = renumbered(np.append(merging.fused_into, NO_GATE)[step.places], kept)
             table.keep(kept)
         return tuple(merging.merges)
 
@@ -196,7 +209,7 @@ class AutoSorter:
         count = len(self.waiting)
         if not last:
             too_old = int(np.searchsorted(self.waiting.toa_us, self.batch_starts_us[0]))
-            count = max(count - MAX_WAITING_PULSES // 4, too_old)
+            count = max(count - KEPT_WAITING, too_old)
         expired, self.waiting = self.waiting[:count], self.waiting[count:]
         return expired
 
@@ -216,6 +229,8 @@ def _hand_down(old: np.void, gates: Gates, heirs: IntArray, known: int) -> bool:
     shares[gates["emitter"] != NO_EMITTER] = 0
     if shares.sum() <= len(heirs) / 3:
         return False
+    for key in ("reviews", "rest"):
+        gates[key][shares > len(heirs) / 20] = old[key]
     heir = gates[shares.argmax()]
     heir["emitter"], heir["pulses"] = old["emitter"], max(old["pulses"] - len(heirs), 0)
     return True

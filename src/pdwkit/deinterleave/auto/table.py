@@ -8,9 +8,13 @@ from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.gates import GATE, Gates
 from pdwkit.deinterleave.batches import in_time_order
 from pdwkit.jit import lean_kernel
-from pdwkit.pulses import FEATURES, Pulses
+from pdwkit.pulses import FEATURES, PA, Pulses
 
 HISTORY_PULSES = 512
+# Even two of 16 channels, each with a long dead time, are further apart than this share of it.
+_CLOSE_SHARE = 0.06
+_UNLIKE_DB = 5.0
+_MEETINGS_COUNTED = 256
 # Each gate with a cycle looks at every pulse, so there are fewer of them.
 MAX_GATES, MAX_CYCLES = 2048, 128
 
@@ -65,6 +69,23 @@ class GateTable:
             self.written,
         )
 
+    def encounters(self, number: int, others: IntArray) -> tuple[BoolArray, BoolArray]:
+        """A quick look at other gates: whose pulses come near this one's, and whose rule it out."""
+        serials, dead_us = self.gates["serial"], self.gates["dead_us"]
+        counts = np.zeros((len(others), 4), np.int64)
+        _count_encounters(
+            self.rings,
+            self.written,
+            serials[number],
+            serials[others],
+            dead_us[number],
+            dead_us[others],
+            counts,
+        )
+        near, meetings, close, unlike = counts.T
+        clashing = close >= 2 + meetings * _CLOSE_SHARE / 4
+        return near > 0, clashing | (unlike > 2 + 0.6 * meetings)
+
     def forget(self, number: int) -> None:
         """Empty a gate's history."""
         self.written[self.gates["serial"][number]] = 0
@@ -100,3 +121,30 @@ def _remember(
                 rings[serial, slot, 0], rings[serial, slot, 1] = rows[i], times[i]
                 for axis in range(4):
                     rings[serial, slot, 2 + axis] = features[i, axis]
+
+
+@lean_kernel
+def _count_encounters(
+    rings: FloatArray,
+    written: IntArray,
+    own: int,
+    others: IntArray,
+    own_dead_us: float,
+    dead_us: FloatArray,
+    counts: IntArray,
+) -> None:
+    for k in range(len(others)):
+        other = others[k]
+        least, most = min(own_dead_us, dead_us[k]), max(own_dead_us, dead_us[k])
+        i, j = max(written[own] - HISTORY_PULSES, 0), max(written[other] - HISTORY_PULSES, 0)
+        while i < written[own] and j < written[other] and counts[k, 1] < _MEETINGS_COUNTED:
+            mine, theirs = i % HISTORY_PULSES, j % HISTORY_PULSES
+            lag = rings[own, mine, 1] - rings[other, theirs, 1]
+            counts[k, 0] += abs(lag) < 16 * most
+            if abs(lag) < 2.5 * least:
+                step_db = rings[own, mine, 2 + PA] - rings[other, theirs, 2 + PA]
+                counts[k, 1] += 1
+                counts[k, 2] += abs(lag) < _CLOSE_SHARE * least
+                counts[k, 3] += abs(step_db) > _UNLIKE_DB
+            i += lag <= 0
+            j += lag > 0
