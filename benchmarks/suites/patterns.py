@@ -13,7 +13,7 @@ import polars as pl
 
 from benchmarks.harness import print_table, race
 from pdwkit.emitters import Emitter
-from pdwkit.pulses import FEATURES, Pulses
+from pdwkit.pulses import FEATURES, RF, Pulses
 from pdwkit.recognize.describer import Describer
 from pdwkit.recognize.models import PatternModel, Verdict, default_model, load_model
 from pdwkit.simulate import draw_emitters, load_scene, simulate
@@ -23,6 +23,7 @@ from pdwkit.simulate.trains import Train, random_train
 MODELS = Path("build/models")
 BLOCK_PULSES = 65_536
 SURE = 0.9
+CHANGES = ("pri_us", "rf_mhz", "pri_pattern", "rf_pattern")
 LOSSES = ((0.0, 0.0), (0.1, 0.05), (0.2, 0.05), (0.3, 0.1), (0.5, 0.1))
 
 
@@ -57,6 +58,11 @@ def run(data: Path | None, quick: bool) -> None:
         (_scene(name, range(1 if quick else 5))
          for name in ("crowded", "wideband", "poor_receiver", "modes")),
     )  # fmt: skip
+    print_table(
+        "One change of mode, after 300 to 5,000 pulses, with 10 % lost and 5 % false",
+        ["what changes", "two modes, %", "median error of the change, pulses"],
+        (_changes(what, 4 * repeats) for what in CHANGES),
+    )
     if data:
         print_table(
             "Reference trains",
@@ -191,6 +197,31 @@ def _scene(name: str, seeds: range) -> list[object]:
                 wrong,
             ]
     return [name, *totals.tolist()]
+
+
+def _changes(what: str, count: int) -> list[object]:
+    """Change one thing only: the mean interval, the centre frequency, or a pattern."""
+    errors = []
+    for seed in range(count):
+        rng = np.random.default_rng(seed)
+        rf, pri = rng.permutation(RF_PATTERNS), rng.permutation(PRI_PATTERNS)
+        first = {"pri_us": 1000.0, "rf_mhz": 9000.0, "pri_pattern": pri[0], "rf_pattern": rf[0]}
+        other = {"pri_us": 1300.0, "rf_mhz": 9300.0, "pri_pattern": pri[1], "rf_pattern": rf[1]}
+        steady = {"toa_noise_us": 0.05, "rf_noise_mhz": 0.4, "rf_swing_mhz": (60.0, 400.0)}
+        before, after = (
+            random_train(
+                np.random.default_rng(seed), sent=int(rng.integers(300, 5000)), lost=0.1,
+                false=0.05, **steady, **mode,
+            ).pulses
+            for mode in (first, first | {what: other[what]})
+        )  # fmt: skip
+        toa_us = np.append(before.toa_us, after.toa_us + before.toa_us[-1])
+        rf_mhz = np.append(before.features[:, RF], after.features[:, RF])
+        modes = describe_one(Pulses.of(toa_us, rf_mhz=rf_mhz)).modes
+        if len(modes) == 2:
+            change = np.searchsorted(toa_us, max(mode.first_toa_us for mode in modes))
+            errors.append(abs(change - len(before)))
+    return [what, f"{100 * len(errors) / count:.0f}", float(np.median(errors))]
 
 
 def _reference(folder: Path) -> Iterator[list[object]]:

@@ -167,3 +167,9 @@ def test_slow_hops_in_random_order_give_one_mode_with_every_channel():
         )  # fmt: skip
         (mode,) = describe_one(train.pulses).modes
         assert mode.rf_levels_mhz == pytest.approx(np.unique(train.rf.at(train.sent_index)), abs=1)
+
+
+def test_a_brief_pattern_does_not_speak_for_pulses_that_have_none():
+    random_us = np.random.default_rng(5).exponential(3000, 10_000)
+    found = describe_one(received(np.append(np.full(500, 1000.0), random_us)))
+    assert [mode.pri_pattern for mode in found.modes] == ["unknown", "stable"]

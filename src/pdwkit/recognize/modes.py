@@ -36,13 +36,16 @@ def modes_of(track: Track, model: PatternModel) -> list[Mode]:
         for profile in track.profiles
     ]
     groups: list[list[int]] = []
-    # A group is led by its best known profile, as an unknown one differs from none.
+    # A group is led by its best known profile, as an unknown one differs from few.
     ranks = [
         ((each.pri_pattern, each.rf_pattern).count("unknown"), -profile.pulses)
         for each, profile in zip(described, track.profiles, strict=True)
     ]
     for number in sorted(range(len(ranks)), key=ranks.__getitem__):
-        home = next((g for g in groups if not _differences(described[g[0]], described[number])), [])
+        # Timing that fits nothing may be a known mode in a fade, but not if most pulses have it.
+        pulses = track.profiles[number].pulses if described[number].pri_pattern == "unknown" else 0
+        homes = [g for g in groups if track.profiles[g[0]].pulses >= pulses]
+        home = next((g for g in homes if not _differences(described[g[0]], described[number])), [])
         if not home:
             groups.append(home)
         home.append(number)
@@ -119,13 +122,14 @@ def _differences(a: Description, b: Description) -> set[str]:
         slack = _NOISE_SDS * max(_noises(a.rf_noise_mhz, b.rf_noise_mhz))
         slack += _DRIFT_SHARE * abs(a.rf_mhz) + _DRIFT_MHZ
         named = _both_named((a.rf_pattern, b.rf_pattern), (a.rf_confidence, b.rf_confidence))
-        if a.rf_levels_mhz or b.rf_levels_mhz:
+        if "unknown" in (a.rf_pattern, b.rf_pattern):
+            spans = [a.rf_range_mhz or (a.rf_mhz, a.rf_mhz), b.rf_range_mhz or (b.rf_mhz, b.rf_mhz)]
+            apart = max(span[0] for span in spans) > min(span[1] for span in spans) + slack
+        elif a.rf_levels_mhz or b.rf_levels_mhz:
             apart = _unshared(a.rf_levels_mhz or (a.rf_mhz,), b.rf_levels_mhz or (b.rf_mhz,), slack)
         else:
             apart = _apart(a.rf_mhz, b.rf_mhz, a.rf_range_mhz, b.rf_range_mhz, slack)
-        if (named and a.rf_pattern != b.rf_pattern) or (
-            apart and "unknown" not in (a.rf_pattern, b.rf_pattern)
-        ):
+        if apart or (named and a.rf_pattern != b.rf_pattern):
             found.add("rf")
     if a.pri_us and b.pri_us and max(a.lost_share or 0, b.lost_share or 0) < _FADED_SHARE:
         slack = _PRI_SHARE * min(a.pri_levels_us or (a.pri_us,))
@@ -172,7 +176,7 @@ def _join_slow_steps(
     steady = all(mode.rf_pattern in ("fixed", "hopping", "unknown") for mode in modes)
     # Parts of one hop set may prove to share their channels only once they are joined.
     hops = stays >= _LEAST_HOPS if differences == {"rf"} else not differences
-    if hops and steady:
+    if hops and steady and len({mode.pri_pattern for mode in modes}) == 1:
         pattern = "hopping" if differences else modes[0].rf_pattern
         return [_mode(track, everyone, [replace(each, rf_pattern=pattern) for each in described])]
     holds = {mode.pri_us or 0.0: _hold_pulses(mode) for mode in sorted(modes, key=_start_us)}
