@@ -208,3 +208,10 @@ def test_any_pulses_give_finite_values():
         ]
         assert all(np.isfinite(number).all() for number in numbers)
         assert fitted(pulses, found)[0].shape == (count,)
+
+
+def test_a_wandering_oscillator_is_fixed():
+    rng = np.random.default_rng(12)
+    packets_mhz = np.repeat(rng.normal(433.81, 1.5e-4, 8), 19) + rng.normal(0, 1e-5, 152)
+    found = describe_one(received(np.full(152, 3000.0), rf_mhz=packets_mhz))
+    assert (found.rf_pattern, found.rf_levels_mhz) == ("fixed", None)

@@ -21,6 +21,7 @@ RF_PATTERNS: tuple[RfPattern, ...] = get_args(RfPattern)
 PRI_PATTERNS: tuple[PriPattern, ...] = get_args(PriPattern)
 # A name that is less likely than this misleads more than it helps.
 MIN_CONFIDENCE = 0.55
+MAX_CONFIDENCE = 0.9999
 
 Name = TypeVar("Name", bound=str)
 Network = Sequence[FloatArray]
@@ -87,4 +88,4 @@ def _choose(
     odds = np.exp(scores - scores.max())
     odds /= odds.sum()
     best = int(np.argmax(odds)) if odds.max() >= MIN_CONFIDENCE else -1
-    return names[best], min(round(float(odds[best]), 4), 0.9999)
+    return names[best], min(round(float(odds[best]), 4), MAX_CONFIDENCE)

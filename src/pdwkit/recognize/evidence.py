@@ -81,7 +81,7 @@ def _fit_evidence(fits: Fits, context: list[float]) -> FloatArray:
         *_wave_evidence(series, {shape: fits.wave(shape) for shape in shapes}, repeats, levels),
     ])  # fmt: skip
     evidence[np.isnan(evidence)] = 0.0
-    return evidence.clip(-6, 6)
+    return np.asarray(evidence.clip(-6, 6))
 
 
 def _quantiles(ordered: FloatArray) -> FloatArray:

@@ -8,7 +8,7 @@ import numpy as np
 from pdwkit.arrays import FloatArray
 from pdwkit.emitters import Description
 from pdwkit.pulses import PW, RF, Pulses
-from pdwkit.recognize.classifier import EvidenceModel
+from pdwkit.recognize.classifier import MAX_CONFIDENCE, EvidenceModel
 from pdwkit.recognize.levels import find_levels
 from pdwkit.recognize.models import PatternModel
 from pdwkit.recognize.series import Series
@@ -25,6 +25,8 @@ _WORTH_CUTTING = 1.6
 # The standard error wanted of a jittered mean, as a share of it.
 _MEAN_ERROR = 0.003
 _WIDTH_PULSES = 640
+# A real oscillator wanders by this much, and no pattern is as small.
+_WANDER_MHZ = 0.001
 # Without a pattern, a mean interval means something only if little had to be explained away.
 _FEW_FLAWS = 0.1
 # Widths differ if they are this far apart, both as a ratio and against their noise.
@@ -52,6 +54,8 @@ def _describe(studied: Study, whole: bool, model: PatternModel) -> Description:
     verdict = (
         model.judge(studied) if isinstance(model, EvidenceModel) else model.classify([pulses])[0]
     )
+    if studied.rf and np.ptp(studied.rf.series.bulk) < _WANDER_MHZ:
+        verdict = replace(verdict, rf_pattern="fixed", rf_confidence=MAX_CONFIDENCE)
     named = Description(
         pulses=len(pulses),
         first_toa_us=float(pulses.toa_us[0]),

@@ -162,11 +162,12 @@ def _give(track: Track, number: int, table: FloatArray) -> None:
         part = table[
             max(profile.renew_at - before, 0) : max(profile.renew_at + RUN_PULSES - before, 0)
         ]
-        profile.run = np.concatenate([profile.run, part])[-RUN_PULSES:].copy()
+        excess = len(profile.run) + len(part) - RUN_PULSES
+        profile.run = np.concatenate([profile.run[max(excess, 0) :], part])
         if profile.renew_at + RUN_PULSES > profile.pulses:
             break
         profile.renew_at = _RENEWAL * (profile.renew_at + RUN_PULSES)
+    while max(profile.pulses // profile.stride, len(profile.sample)) > _SAMPLE_PULSES:
+        profile.sample, profile.stride = profile.sample[::2], 2 * profile.stride
     more = table[-before % profile.stride :: profile.stride]
     profile.sample = np.concatenate([profile.sample, more])
-    while len(profile.sample) > _SAMPLE_PULSES:
-        profile.sample, profile.stride = profile.sample[::2].copy(), 2 * profile.stride

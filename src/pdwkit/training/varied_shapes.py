@@ -138,7 +138,7 @@ def strange_intervals(rng: Generator, count: int) -> FloatArray:
                 np.arange(count + 1.0),
                 (np.arange(count) + rng.random()) * rng.uniform(1.05, 1.7),
             )
-            return np.diff(np.sort(np.concatenate(both)))[:count].clip(1e-3)
+            return np.asarray(np.diff(np.sort(np.concatenate(both)))[:count].clip(1e-3))
     # Packets whose intervals carry bits, the same packet again or a new one.
     size = whole(rng, (18, 70))
     long = rng.choice([2.0, rng.uniform(1.3, 3.0), rng.uniform(1.3, 3.0)])
