@@ -46,12 +46,16 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     model: ModelSettings | None = None
 
 
+class _Version(msgspec.Struct):
+    format: int = FORMAT
+
+
 def load_settings(path: Path | str) -> Settings:
     """Read a settings file: JSON if it is named so, else TOML."""
     path = Path(path)
     try:
         fields = _codec(path).decode(path.read_text(encoding="utf-8-sig"), type=dict)
-        if msgspec.convert(fields.get("format", FORMAT), int) > FORMAT:
+        if msgspec.convert(fields, _Version).format > FORMAT:
             raise PdwkitError(
                 f"{path}: the settings have format {fields['format']}, and this pdwkit reads "
                 f"up to format {FORMAT}. Upgrade pdwkit."

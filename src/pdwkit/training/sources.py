@@ -23,6 +23,9 @@ from pdwkit.training.examples import Labelled
 # A model learns from stretches of these lengths: from the fewest pulses that can show a pattern,
 # to enough for one turn of the longest period in the vocabulary.
 CROP_PULSES = (16, 256)
+# One gap squeezes a normalised interval pattern almost flat. With no clean trains to start from,
+# a model learns to ignore the intervals.
+_CLEAN_SHARE = 1 / 3
 # The columns that tell trains apart when none is named: ours, and that of `pdwkit simulate`.
 _GROUP_COLUMNS = ("train", "label")
 _VOCABULARY = {"rf_pattern": RF_PATTERNS, "pri_pattern": PRI_PATTERNS}
@@ -36,9 +39,11 @@ def simulated_trains(
     rng = np.random.default_rng(seed)
     pairs = itertools.cycle(itertools.product(RF_PATTERNS, PRI_PATTERNS))
     for number, (rf, pri) in enumerate(itertools.islice(pairs, count), 1):
-        share = rng.uniform(0, lost)
+        marred = rng.random() >= _CLEAN_SHARE if lost or false else False
+        share = marred * rng.uniform(0, lost)
         sent = round(CROP_PULSES[1] / (1 - share))
-        yield random_train(rng, rf, pri, sent, share, rng.uniform(0, false)).pulses, rf, pri
+        train = random_train(rng, rf, pri, sent, share, marred * rng.uniform(0, false))
+        yield train.pulses, rf, pri
         progress("Simulating trains", number, count)
 
 
@@ -103,15 +108,15 @@ def _patterns(capture: Capture, column: str, trains: dict[Any, Pulses]) -> Itera
         )
     codes, values = capture.codes(column)
     for name, train in trains.items():
-        written = {_spelt(values[code]) for code in np.unique(codes[train.rows]) if code >= 0}
-        found = sorted({_PAPER_NAMES.get(pattern, pattern) for pattern in written})
-        if len(found) != 1 or found[0] not in _VOCABULARY[column]:
-            what = " and ".join(map(quoted, found[:2])) or "nothing"
+        written = (values[code] for code in np.unique(codes[train.rows]) if code >= 0)
+        found = {_PAPER_NAMES.get(_spelt(text), _spelt(text)): text for text in written}
+        if len(found) != 1 or found.keys().isdisjoint(_VOCABULARY[column]):
+            what = " and ".join(map(quoted, [*found.values()][:2])) or "nothing"
             raise PdwkitError(
                 f"{capture.source.name}: train {quoted(name)} has {what} in {column}. "
                 f"Give each train one of {', '.join(_VOCABULARY[column])}."
             )
-        yield found[0]
+        yield from found
 
 
 def _spelt(text: object) -> str:
