@@ -16,7 +16,7 @@ from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, PW, RF, Pulses
 NO_GATE = -1
 # A pulse is not a gate's if it is this much less likely, in nats, than the gate's usual pulse.
 # Coming within the dead time counts towards that, and so does an odd amplitude.
-_MOST_DEFICIT, _CLASH_DEFICIT, _MOST_AMPLITUDE_DEFICIT = 12.0, 5.0, 3.0
+_MOST_DEFICIT, _CLASH_DEFICIT, _MOST_AMPLITUDE_DEFICIT = 16.0, 9.0, 3.0
 # The log density of a stranger's amplitude, and of one that the gate's level does not predict.
 _ANY_AMPLITUDE = -math.log(60.0)
 _ODD_AMPLITUDE = _ANY_AMPLITUDE - 3.0
@@ -72,7 +72,8 @@ def _on_time(gate: np.void, times: FloatArray) -> IntArray:
 def _fill_index(gates: Gates, timed: bool, index: Index, first_us: float, last_us: float) -> None:
     """For bins of frequency, width and bearing, set a bit for each gate that may reach them.
 
-    Only gates with a cycle are entered, or only those without. The last bin, for pulses that lack the value, has all gates.
+    Only gates with a cycle are entered, or only those without. The last bin has them all, for
+    pulses that lack the value.
     """
     masks, grid = index
     for axis in (RF, PW, AOA):

@@ -40,7 +40,7 @@ class _Peak:
         return abs(self.lag - other.lag) <= 0.6 * max(self.width, other.width)
 
 
-def find_trains(times: FloatArray, min_pulses: int, most: int = 32) -> list[Train]:
+def find_trains(times: FloatArray, min_pulses: int, most: int) -> list[Train]:
     """Take the clearest train out of sorted times, and so on while there is one."""
     tick = clock_tick(times)
     trains: list[Train] = []

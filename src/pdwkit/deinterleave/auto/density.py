@@ -100,10 +100,11 @@ def _step_evidence(values: FloatArray, left: int, at: int, right: int) -> float:
     """The log likelihood ratio for two densities, either side of `at`, against one."""
     before = (values[at] - values[left] + 1e-300) / (at - left)
     after = (values[right] - values[at] + 1e-300) / (right - at)
-    if (at - left if before < after else right - at) < _FEWEST_SPACINGS:
-        return 0.0
     whole = (values[right] - values[left] + 2e-300) / (right - left)
-    return (at - left) * math.log(whole / before) + (right - at) * math.log(whole / after)
+    evidence = (at - left) * math.log(whole / before) + (right - at) * math.log(whole / after)
+    few = (at - left if before < after else right - at) < _FEWEST_SPACINGS
+    # Such an edge goes last of all, by when its dense side may have grown.
+    return min(evidence, _STEP_EVIDENCE) if few else evidence
 
 
 @lean_kernel

@@ -9,7 +9,7 @@ from pdwkit.deinterleave.auto.axes import SIGNATURE
 from pdwkit.deinterleave.auto.cycle_search import find_trains
 from pdwkit.deinterleave.auto.cycles import Cycle
 from pdwkit.deinterleave.auto.divide import divide
-from pdwkit.deinterleave.auto.kinship import kinship
+from pdwkit.deinterleave.auto.kinship import BURST_PULSES, kinship
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, order_evidence
 from pdwkit.deinterleave.auto.spots import Ranks
@@ -22,7 +22,7 @@ _ORDER_EVIDENCE, _ORDER_AND_SURPRISE = 18.0, 28.0
 _TIGHT = {AOA: 12.0, PW: 0.25, RF: 0.01}
 _TIGHT_SHARE_OF_POOL = 0.05
 _LEAST_TIGHT_PULSES = 16
-_LEAST_PULSES_FOR_TRAINS = 12
+_MOST_TRAINS = 32
 _GLANCE_PULSES = 512
 
 
@@ -46,11 +46,10 @@ def discover(pool: Piece, min_pulses: int, *, thorough: bool) -> list[Find]:
         left = np.ones(len(pool), np.bool_)
         for find in finds:
             left[find.members] = False
-        finds += judge.sift(judge.ranks.spots(np.flatnonzero(left), min_pulses))[0]
+        spots = judge.ranks.spots(np.flatnonzero(left), min_pulses)
+        finds += judge.sift([part for spot in spots for part in divide(pool, spot, min_pulses)])[0]
         if not finds:
-            # Where features could have shown an emitter, a glance at the timing is enough.
-            reach = _GLANCE_PULSES if len(judge.axes) > 1 else len(pool)
-            finds = [find for crowd in crowds for find in judge.trains(crowd[-reach:])]
+            finds = [find for crowd in crowds for find in judge.trains(judge.worth_timing(crowd))]
     return finds
 
 
@@ -79,14 +78,26 @@ class _Judge:
             else:
                 mixed = clash_share(piece.times) >= MIXED_SHARE
                 trains = self._rival_trains(members) if mixed else []
+                if not trains and self._is_lone_burst(piece):
+                    trains = self.trains(members, most=1)
+                    trains = [each for each in trains if len(each.members) > 0.8 * len(members)]
                 finds += trains or [Find(members, orderly=order > _ORDER_EVIDENCE / 3)]
         return finds, crowds
 
-    def trains(self, members: IntArray) -> list[Find]:
-        if len(members) < _LEAST_PULSES_FOR_TRAINS:
-            return []
-        trains = find_trains(self.pool.times[members], self.min_pulses)
+    def _is_lone_burst(self, piece: Piece) -> bool:
+        """With no bearing, only its timing tells a burst that is over from others like it."""
+        over = 4 * np.ptp(piece.times) < self.pool.times[-1] - piece.times[-1]
+        return bool(over and len(piece) <= BURST_PULSES and piece.course is None)
+
+    def trains(self, members: IntArray, most: int = _MOST_TRAINS) -> list[Find]:
+        trains = find_trains(self.pool.times[members], self.min_pulses, most)
         return [Find(members[train.members], train.cycle) for train in trains]
+
+    def worth_timing(self, crowd: IntArray) -> IntArray:
+        """Where features could have shown an emitter and did not, a glance at the end will do."""
+        spans = self.pool[crowd[-_GLANCE_PULSES:]].spans
+        tight = any(spans[axis, 2] - spans[axis, 0] <= _TIGHT[axis] for axis in (AOA, PW))
+        return crowd if tight or len(self.axes) < 2 else crowd[-_GLANCE_PULSES:]
 
     def _rival_trains(self, members: IntArray) -> list[Find]:
         """One emitter's uneven intervals look mixed too, but its trains fit between each other."""
@@ -100,9 +111,11 @@ class _Judge:
     def _is_tight(self, piece: Piece) -> int:
         """2 if a piece is as tight as a transmitter, 1 if only against the pool, else 0."""
         spread = piece.spans[:, 2] - piece.spans[:, 0]
-        limits = {**_TIGHT, RF: _TIGHT[RF] * abs(piece.spans[RF, 1])}
-        physical = {axis for axis in SIGNATURE if spread[axis] <= limits[axis]}
         pool_spread = self.pool.spans[:, 2] - self.pool.spans[:, 0]
+        # A whole receiver channel is narrow too, so a spread like the pool's must be very small.
+        in_a_channel = spread[RF] > pool_spread[RF] / 3
+        limits = {**_TIGHT, RF: _TIGHT[RF] * abs(piece.spans[RF, 1]) / (8 if in_a_channel else 1)}
+        physical = {axis for axis in SIGNATURE if spread[axis] <= limits[axis]}
         relative = {a for a in SIGNATURE if spread[a] <= _TIGHT_SHARE_OF_POOL * pool_spread[a]}
         if len(physical) >= 2 or (len(self.axes) == 1 and physical & relative):
             return 2

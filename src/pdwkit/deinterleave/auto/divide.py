@@ -7,7 +7,7 @@ import numpy as np
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import SIGNATURE, unrolled
 from pdwkit.deinterleave.auto.density import Humps, find_humps
-from pdwkit.deinterleave.auto.kinship import BURST_PULSES, is_metronome, kinship
+from pdwkit.deinterleave.auto.kinship import BURST_PULSES, UNLIKE_DB, is_metronome, kinship
 from pdwkit.deinterleave.auto.pieces import KNOWN_SHARE, Piece
 from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, dead_time, order_evidence
 from pdwkit.pulses import AOA, PA, PW
@@ -25,7 +25,8 @@ _STRANGER_CLASHES, _TELLING_MEETINGS = 0.08, 10
 
 def divide(pool: Piece, members: IntArray, min_pulses: int) -> list[IntArray]:
     """Return the pieces, as sorted indices. Pulses on the thin floor between them are in none."""
-    pieces, pending = [], [members]
+    pieces: list[IntArray] = []
+    pending = [members]
     while pending:
         members = pending.pop()
         if len(members) >= min_pulses:
@@ -99,12 +100,12 @@ def _rejoined(node: Piece, order: IntArray, humps: Humps, min_pulses: int) -> li
     part_of = np.full(len(node), len(ranges))
     for number, (start, stop) in enumerate(ranges):
         part_of[order[start:stop]] = number
-    meetings, clashes = _meetings(node.times, part_of, len(ranges))
+    meetings, clashes = _meetings(node, part_of, len(ranges))
     # Noise clashes with every part, so the count is made again without it.
     clean = np.append(clashes <= 2 * _STRANGER_CLASHES * meetings, False)
     clean[: len(humps.humps)] = True
     if not (quiet := clean[part_of]).all():
-        meetings, clashes = _meetings(node.times[quiet], part_of[quiet], len(ranges))
+        meetings, clashes = _meetings(node[np.flatnonzero(quiet)], part_of[quiet], len(ranges))
     even = is_metronome(node)
 
     @cache
@@ -146,20 +147,23 @@ def _rejoined(node: Piece, order: IntArray, humps: Humps, min_pulses: int) -> li
     return [np.flatnonzero(together[part_of]), *apart] if own else apart
 
 
-def _meetings(times: FloatArray, part_of: IntArray, parts: int) -> tuple[IntArray, IntArray]:
-    """Count how often each part's pulse is next to another part's, and how often too close."""
-    intervals = np.diff(times)
-    ordered = np.sort(intervals)
+def _meetings(node: Piece, part_of: IntArray, parts: int) -> tuple[IntArray, IntArray]:
+    """Count how often each part's pulse is next to another part's, and how often they clash.
+
+    If most of a part's meetings are at unlike amplitudes, those are clashes too.
+    """
+    intervals, ordered = np.diff(node.times), node.intervals
     meet = (part_of[1:] != part_of[:-1]) & (intervals <= 2.5 * ordered[len(ordered) // 2])
-    meetings, clashes = (
+    unlike = np.abs(np.diff(node.points[PA])) > UNLIKE_DB
+    meetings, clashes, unlikes = (
         np.bincount(np.append(part_of[1:][which], part_of[:-1][which]), minlength=parts)[:parts]
-        for which in (meet, meet & (intervals <= dead_time(ordered)))
+        for which in (meet, meet & (intervals <= dead_time(ordered)), meet & unlike)
     )
-    return meetings, clashes
+    return meetings, np.where(2 * unlikes > meetings, unlikes, clashes)
 
 
 def _by_burst(node: Piece, min_pulses: int) -> list[IntArray]:
-    """Part bursts that each keep to values, or an interval, of their own. A beam's passes do not."""
+    """Part bursts that keep to values, or an interval, of their own, as a beam's passes don't."""
     humps = find_humps(node.times, _DEEP_DIP).humps
     if sum(stop - start for start, stop in humps) == len(node) and len(humps) == 1:
         return []

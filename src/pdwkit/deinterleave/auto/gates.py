@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdwkit.arrays import FloatArray
-from pdwkit.deinterleave.auto.axes import middle
+from pdwkit.deinterleave.auto.axes import SIGNATURE, middle, turn
 from pdwkit.deinterleave.auto.cycles import MAX_LEVELS, Cycle
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import dead_time
 from pdwkit.jit import lean_kernel
-from pdwkit.pulses import AOA, PA, PW, RF
+from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, PW, RF
 
 BINS = 128
 # Amplitude needs no histogram, so its row holds the log of the interval.
@@ -24,6 +24,9 @@ _WAIT_OCTAVES = 10.0
 # However regular a train has been, a pulse at any time is this likely, against its mean rate.
 _LEAST_HAZARD = 0.03
 _LEAST_GAIN = 1 / 16
+# Even a noiseless bearing needs room to turn in.
+_LEAST_MARGIN = {RF: 1e-12, PW: 1e-12, AOA: 1.5}
+_MOST_STRAYS = 3
 
 GATE = np.dtype(
     [
@@ -59,8 +62,8 @@ GATE = np.dtype(
         ("fitted_at", np.int64),
         ("matched_at", np.int64),
         ("reviewed_at", np.int64),
-        # How often it and its forebears were reviewed, and the batches until it may be again.
-        ("reviews", np.int64),
+        # The batches until it may be reviewed again, and how many those were at first.
+        ("last_rest", np.int64),
         ("rest", np.int64),
         # A gate with a cycle takes only pulses that come on time.
         ("period", np.int64),
@@ -89,8 +92,9 @@ def fit(gate: np.void, piece: Piece) -> None:
         gate["bearing"], gate["bearing_us"] = steady[-recent:].mean(), course.times[-1]
     gate["scale"] = 0
     for axis, values in rows.items():
-        low, high = values.min(), values.max()
-        margin = (high - low) * (0.3 + 6 / len(values)) + 1e-12
+        values = _without_strays(np.sort(values))
+        low, high = values[0], values[-1]
+        margin = max((high - low) * (0.3 + 6 / len(values)), _LEAST_MARGIN[axis])
         _fit_row(gate, axis, values, low - margin, high + margin)
     _fit_waits(gate, piece)
     _fit_amplitude(gate, piece)
@@ -131,6 +135,34 @@ def bounds(gates: Gates) -> tuple[FloatArray, FloatArray]:
     known = gates["scale"] > 0
     high = gates["low"] + BINS / np.where(known, gates["scale"], 1)
     return np.where(known, gates["low"], -np.inf), np.where(known, high, np.inf)
+
+
+def set_backgrounds(gates: Gates, noise: FloatArray, span_us: float) -> None:
+    """Tell each gate the rate of noise, and its density on each axis around the gate."""
+    low, high = bounds(gates)
+    gates["background"][:, WAIT] = np.log((noise.shape[1] + 1) / max(span_us, 1e-9))
+    for axis in SIGNATURE:
+        values = noise[axis][~np.isnan(noise[axis])]
+        count = len(values)
+        centres = np.zeros(len(gates))
+        if axis == AOA:
+            values = np.add.outer([-FULL_CIRCLE_DEG, 0, FULL_CIRCLE_DEG], turn(values)).ravel()
+            centres = turn(gates["bearing"])
+        values.sort()
+        inside = np.searchsorted(values, centres + high[:, axis])
+        inside -= np.searchsorted(values, centres + low[:, axis])
+        widths = np.where(gates["scale"][:, axis] > 0, high[:, axis] - low[:, axis], 1)
+        gates["background"][:, axis] = np.log((inside + 0.1) / (count + 1) / widths)
+
+
+def _without_strays(ordered: FloatArray) -> FloatArray:
+    """Drop a few values at either end that lie further out than all the rest is wide."""
+    few = min(_MOST_STRAYS, len(ordered) // 10)
+    low, high = ordered[few], ordered[-1 - few]
+    first, end = np.searchsorted(
+        ordered, [3 * low - 2 * high, np.nextafter(3 * high - 2 * low, np.inf)]
+    )
+    return ordered[min(first, few) : max(end, len(ordered) - few)]
 
 
 def _gain(values: FloatArray, noise: float) -> float:

@@ -26,6 +26,8 @@ _PROMPT_SHARE = 0.4
 
 # A receiver's gain differs by this much between the channels of one emitter.
 _GAIN_RIPPLE_DB = 3.0
+# With noise and a beam's movement, adjacent pulses of one emitter seldom differ by this much.
+UNLIKE_DB = 5.0
 # Unheard, an emitter may move by a degree a second, up to a limit.
 _UNSEEN_DRIFT_DEG_A_US, _MOST_DRIFT_DEG = 1e-6, 30.0
 # Pulses are adjacent in a train if no more than this many intervals apart: some get lost.
@@ -67,7 +69,7 @@ def kinship(one: Piece, other: Piece) -> Kinship:
 
     inside = before < after
     within = inside & (gaps <= 3 * ADJACENT * many.interval)
-    intruders = np.count_nonzero(inside & (gaps <= 2.5 * many.interval))
+    intruders = int(np.count_nonzero(inside & (gaps <= 2.5 * many.interval)))
     together = intruders > 1 + len(few_here) // 30
     interlock = _interlock(distances[within], gaps[within], _least_gap(few, many))
     locked = together and _keep_one_distance(distances[within], gaps[within])
@@ -75,7 +77,7 @@ def kinship(one: Piece, other: Piece) -> Kinship:
         return Kinship(clash=intruders >= _PULSES_FOR_A_CLASH)
 
     closest = np.argsort(distances)[:_NEAREST_COMPARED]
-    bearing = _bearing_evidence(few, many, few_here.times[closest], float(distances[closest[0]]))
+    bearing = _bearing_evidence(few, many, few_here.times[closest])
     if bearing is None:
         return Kinship()
     same = [alike for axis in (RF, PW) if (alike := _alike(few, many, axis)) is not None]
@@ -93,6 +95,11 @@ def kinship(one: Piece, other: Piece) -> Kinship:
     adjacent = closest[distances[closest] <= ADJACENT * few.interval]
     nearest = np.where(np.abs(since) < np.abs(until), before, after)[adjacent]
     steps_db = few_here.points[PA, adjacent] - many.points[PA, nearest]
+    if not together:  # the one pulse at a handover may be a stray
+        beside = many.points[PA].take(nearest + np.array([[-1], [1]]), mode="clip")
+        steps_db = np.fmin(
+            np.abs(steps_db), np.abs(few_here.points[PA, adjacent] - beside).min(axis=0)
+        )
     if (amplitude := _amplitude_evidence(few, many, steps_db)) is None:
         return Kinship()
     # A receiver that sweeps hands over from one emitter to another too.
@@ -179,13 +186,13 @@ def drift_deg(slopes: FloatArray | float, silence_us: FloatArray | float) -> Flo
     return np.asarray(np.minimum((slopes + _UNSEEN_DRIFT_DEG_A_US) * silence_us, _MOST_DRIFT_DEG))
 
 
-def _bearing_evidence(few: Piece, many: Piece, times: FloatArray, silence: float) -> float | None:
+def _bearing_evidence(few: Piece, many: Piece, times: FloatArray) -> float | None:
     """None if the bearings rule kinship out."""
     if few.course is None or many.course is None:
         return 0.0
-    apart = abs(middle(turn(few.course.at(times) - many.course.at(times))))
-    slopes = abs(few.course.slope) + abs(many.course.slope)
-    apart -= float(drift_deg(slopes, silence)) + min(16 * few.interval * slopes, _MOST_DRIFT_DEG)
+    (when, degrees), (other_when, other_degrees) = few.course.near(times), many.course.near(times)
+    drift = drift_deg(abs(few.course.slope) + abs(many.course.slope), np.abs(when - other_when))
+    apart = middle(np.abs(turn(degrees - other_degrees)) - drift)
     noise = max(few.course.noise, many.course.noise)
     return _SAME_BEARING if apart <= 1.2 * noise else 0.0 if apart <= 3 * noise else None
 

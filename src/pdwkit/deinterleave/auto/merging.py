@@ -1,38 +1,54 @@
 """Joining gates that turn out to be one emitter's."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.deinterleave.auto.assign import NO_GATE
 from pdwkit.deinterleave.auto.axes import coordinates, turn
 from pdwkit.deinterleave.auto.gates import bounds, fit
 from pdwkit.deinterleave.auto.kinship import Kinship, drift_deg, kinship
 from pdwkit.deinterleave.auto.pieces import Piece
+from pdwkit.deinterleave.auto.step import Step, renumbered
 from pdwkit.deinterleave.auto.table import HISTORY_PULSES, GateTable
 from pdwkit.deinterleave.batches import in_time_order
 from pdwkit.deinterleave.outcome import Merge
 from pdwkit.pulses import AOA, PW, RF, Pulses
 
 _MOST_CANDIDATES = 16
+# With this many pulses, more would not change what a gate's kin are.
+_GROWN_PULSES = 2048
 _LEVEL_MARGIN_DB = 4.0
 _FIT_PULSES = 4096
 
 
-class Merging:
+def join_kin(
+    table: GateTable, step: Step, steps: FloatArray, *, last: bool
+) -> tuple[Step, tuple[Merge, ...]]:
+    """Look for the kin of young gates, each time that their evidence has grown enough."""
+    gates = table.gates
+    due = gates["pulses"] > (1.2 if last else 4) * gates["matched_at"]
+    due &= gates["matched_at"] < _GROWN_PULSES
+    if not due.any():
+        return step, ()
+    search = _Search(table, step, steps)
+    search.match(np.flatnonzero(due))
+    gates["matched_at"][due] = gates["pulses"][due]
+    kept = search.fused_into == np.arange(len(gates))
+    table.keep(kept)
+    places = renumbered(np.append(search.fused_into, NO_GATE)[step.places], kept)
+    return replace(step, places=places), tuple(search.merges)
+
+
+class _Search:
     """One batch's search for kin. `fused_into` then has the gate that each gate has become."""
 
-    def __init__(
-        self,
-        table: GateTable,
-        pulses_of: Callable[[int], Pulses],
-        steps: FloatArray,
-        start_us: float,
-    ) -> None:
-        self.table, self.gates, self.steps = table, table.gates, steps
+    def __init__(self, table: GateTable, step: Step, steps: FloatArray) -> None:
+        self.table, self.gates, self.step, self.steps = table, table.gates, step, steps
         self.fused_into = np.arange(len(self.gates))
         self.merges: list[Merge] = []
-        self._pulses_of, self._start_us = pulses_of, start_us
+        self._start_us = step.pulses.toa_us[:1].min(initial=np.inf)
         self._seen: dict[int, tuple[Pulses, Piece]] = {}
         self._kinships: dict[tuple[int, int], Kinship] = {}
 
@@ -99,6 +115,10 @@ class Merging:
             pulses = self._pulses_of(number) if pulses is None else pulses
             self._seen[number] = pulses, Piece(pulses.toa_us, coordinates(pulses, self.steps))
         return self._seen[number]
+
+    def _pulses_of(self, number: int) -> Pulses:
+        own = self.step.members(number)
+        return self.step.pulses[own] if len(own) > HISTORY_PULSES else self.table.recall(number)
 
     def _join(self, one: int, other: int) -> int:
         """Give both gates one id, and make them one gate if their pulses alternate."""

@@ -37,12 +37,14 @@ class Course:
         slope = float((ages * (self.degrees - self.degrees[0])).sum()) / spread
         return slope * max(0.0, 1 - 9 * self.noise**2 / (spread * slope**2 + 1e-300))
 
-    def at(self, times: FloatArray) -> FloatArray:
-        """Return the mean of the measurements nearest to each time."""
+    def near(self, times: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the median time and the mean bearing of the measurements nearest to each time."""
         width = min(_SMOOTHING_PULSES, len(self.times))
         first = np.searchsorted(self.times, times) - width // 2
         first = np.minimum(np.maximum(first, 0), len(self.times) - width)
-        return np.asarray((self._sums[first + width] - self._sums[first]) / width)
+        return self.times[first + width // 2], (
+            self._sums[first + width] - self._sums[first]
+        ) / width
 
     @cached_property
     def _sums(self) -> FloatArray:

@@ -1,185 +1,91 @@
-"""Making gates for the pulses that have none, and anew for gates that hold more than one train."""
+"""A second look at a batch: with the pulses that wait, and without the gates that are suspect.
 
-from dataclasses import dataclass
+A suspect gate's history is sorted afresh too, and the new gate that takes most of it keeps the id.
+"""
 
 import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
-from pdwkit.deinterleave.auto.assign import NO_GATE, assign
-from pdwkit.deinterleave.auto.axes import SIGNATURE, coordinates, turn
-from pdwkit.deinterleave.auto.cycle_search import clock_tick, find_trains
-from pdwkit.deinterleave.auto.cycles import Cycle
-from pdwkit.deinterleave.auto.discover import Find, discover
-from pdwkit.deinterleave.auto.gates import GATE, WAIT, Gates, bounds, fit, rewind, set_cycle
-from pdwkit.deinterleave.auto.kinship import BURST_PULSES
-from pdwkit.deinterleave.auto.pieces import Piece
-from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, Pulses
+from pdwkit.deinterleave.auto.assign import NO_GATE
+from pdwkit.deinterleave.auto.axes import coordinates
+from pdwkit.deinterleave.auto.gates import Gates, set_backgrounds
+from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE
+from pdwkit.deinterleave.auto.rounds import Rounds
+from pdwkit.deinterleave.auto.step import Step
+from pdwkit.deinterleave.auto.table import GateTable
+from pdwkit.pulses import NO_EMITTER, Pulses
 
-_ROUNDS = 6
-# A gate made from fewer pulses misses channels and tails, which then get gates of their own.
-_WORTH_WAITING_FOR = 48
-_FIT_PULSES = 2048
-# Pulses at random times are the strays of the gates around them if those are this much busier.
-_SHADOW = 2.0
-# A gate that lets in this share of noise takes pulses by their time, if that explains most.
-_NOISY_SHARE = 0.02
+# Emitters that overlap beyond telling would be reviewed at every batch, so each review of a gate
+# is followed by three times the rest, up to this many batches.
+_LONGEST_REST = 243
 
 
-@dataclass
+def suspects_among(gates: Gates) -> BoolArray:
+    """Gates whose pulses have begun to clash, or always did and are now enough to try again."""
+    allowed = 3 + gates["taken"] * (1.5 * gates["clash_share"] + MIXED_SHARE / 2)
+    mixed = (gates["clash_share"] >= MIXED_SHARE) & (gates["pulses"] > 4 * gates["reviewed_at"])
+    free = (gates["period"] == 0) & (gates["rest"] == 0)
+    return np.asarray(((gates["clashes"] > allowed) | mixed) & free)
+
+
 class Review:
-    """Rounds of discovery over the loose ones of `pulses`, and then a sorting of them all.
+    """`table` stands as after the batch, and `before` has its gates as before it."""
 
-    `gates` stay as they stood before the first pulse.
-    """
+    def __init__(
+        self, table: GateTable, before: Gates, suspects: BoolArray, waiting: Pulses, step: Step
+    ) -> None:
+        self._table, self._before, self._suspects = table, before, suspects
+        numbers = np.flatnonzero(suspects).tolist()
+        earlier = [waiting, *map(table.recall, numbers)]
+        owners = np.repeat([NO_GATE, *numbers], list(map(len, earlier)))
+        pulses = Pulses.join([*earlier, step.pulses])
+        order = np.argsort(pulses.toa_us, kind="stable")
+        self.pulses = pulses[order]
+        # The suspect gate in whose history a pulse is, and the gate that has it now.
+        self._owners = np.append(owners, np.full(len(step.pulses), NO_GATE))[order]
+        self._places = np.append(owners, step.places)[order]
+        self.loose = np.append(suspects, True)[self._places]
+        for gates in (table.gates, before):
+            rest = np.clip(3 * gates["last_rest"][numbers], 3, _LONGEST_REST)
+            gates["rest"][numbers] = gates["last_rest"][numbers] = rest
+            gates["reviewed_at"][numbers] = gates["pulses"][numbers]
+            gates["fitted_at"][numbers] = 0
 
-    pulses: Pulses
-    gates: Gates
-    steps: FloatArray
-    min_pulses: int
-    # Pulses from this time on can wait for the next review.
-    patient_from_us: float
+    def run(self, steps: FloatArray, min_pulses: int, patient_from_us: float) -> Step:
+        """Update the table. Each new emitter has an id of its own below -1."""
+        gates = self._before[~self._suspects]
+        rounds = Rounds(self.pulses, gates, steps, min_pulses, patient_from_us)
+        places, recalled = self._places, self._owners != NO_GATE
+        kept = np.flatnonzero(self._suspects).tolist()
+        if (found := rounds.run(self.loose)) is not None:
+            heirs = {number: found[1][self._owners == number] for number in kept}
+            both = found[0], rounds.gates
+            kept = [n for n in kept if not _hand_down(self._before[n], heirs[n], both, len(gates))]
+            if kept:
+                rounds.gates = np.concatenate([rounds.gates, self._before[kept]])
+                found = rounds.sort()
+            after, places = found
+            new = np.flatnonzero(after["emitter"] == NO_EMITTER)
+            after["emitter"][new] = NO_EMITTER - 1 - np.arange(len(new))
+            self._table.replace(after)
+        # A gate that stays has its history already.
+        places[np.isin(self._owners, kept)] = NO_GATE
 
-    def run(self, loose: BoolArray) -> tuple[Gates, IntArray] | None:
-        """Return the gates after the last pulse and each pulse's gate, if anything was found."""
-        known = len(self.gates)
-        pulses = self.pulses[loose]
-        for round_ in range(_ROUNDS):
-            if len(pulses) < self.min_pulses:
-                break
-            pool = Piece(pulses.toa_us, coordinates(pulses, self.steps))
-            first = len(self.gates)
-            finds = discover(pool, self.min_pulses, thorough=round_ == _ROUNDS - 2)
-            # Small finds may be bits of one emitter, which shows whole once the large have gone.
-            large = [find for find in finds if len(find.members) >= _WORTH_WAITING_FOR]
-            if large and round_ < _ROUNDS - 3:
-                self._add_gates(pool, large)
-            if len(self.gates) == first:
-                self._add_gates(pool, finds)
-            if not len(new := self.gates[first:]):
-                break
-            # Discovery trims the tails off a piece; a first sorting gives them back.
-            for gate, members in zip(
-                new, members_of(assign(new.copy(), pulses), len(new)), strict=True
-            ):
-                if len(members) >= self.min_pulses:
-                    _start(gate, pool[members[:_FIT_PULSES]])
-            pulses = pulses[assign(new.copy(), pulses) == NO_GATE]
-        if len(self.gates) == known:
-            return None
-        found = self.sort()
-        return self.sort() if self._time_noisy_gates(known, found[1]) else found
-
-    def sort(self) -> tuple[Gates, IntArray]:
-        """Sort all pulses, dropping any new gate that gets too few."""
-        after = self.gates.copy()
-        places = assign(after, self.pulses)
-        kept = np.bincount(places + 1, minlength=len(after) + 1)[1:] >= self.min_pulses
-        kept |= after["serial"] >= 0
-        self.gates = self.gates[kept]
-        return after[kept], renumbered(places, kept)
-
-    def _piece(self, members: IntArray) -> Piece:
-        pulses = self.pulses[members]
-        return Piece(pulses.toa_us, coordinates(pulses, self.steps))
-
-    def _add_gates(self, pool: Piece, finds: list[Find]) -> None:
-        known = len(self.gates)
-        gates = np.concatenate([self.gates, np.zeros(len(finds), GATE)])
-        count = known
-        noise = np.ones(len(pool), np.bool_)
-        for find in sorted(finds, key=lambda each: (not each.orderly, -len(each.members))):
-            piece = pool[find.members]
-            if len(piece) < _WORTH_WAITING_FOR and piece.times[0] >= self.patient_from_us:
-                continue
-            if not find.orderly and _is_shadow(piece, gates[:count], known):
-                continue
-            gate = gates[count]
-            gate["serial"], gate["emitter"] = -1, -1
-            _start(gate, piece, find.cycle, pool.times)
-            noise[find.members] = False
-            count += 1
-        self.gates = gates[:count]
-        span_us = self.pulses.toa_us[-1] - self.pulses.toa_us[0]
-        set_backgrounds(self.gates, pool.points[:, noise], span_us)
-
-    def _time_noisy_gates(self, first: int, places: IntArray) -> bool:
-        """Give new gates their cycle, if they have one and need it. Say if any got one.
-
-        A gate needs it if it lets noise in, or if it was a burst with no bearing to know it by.
-        """
-        timed = False
-        for number, members in enumerate(members_of(places, len(self.gates))[first:], first):
-            gate, members = self.gates[number], members[:_FIT_PULSES]
-            first_us, last_us = self.pulses.toa_us[members[[0, -1]]]
-            noise = _noise_rate(gate) * (last_us - first_us) / len(members)
-            burst = len(members) <= BURST_PULSES and not gate["scale"][AOA]
-            burst &= 4 * (last_us - first_us) < self.pulses.toa_us[-1] - last_us
-            if not gate["period"] and (burst or noise > _NOISY_SHARE):
-                piece = self._piece(members)
-                trains = find_trains(piece.times, self.min_pulses, most=1)
-                if trains and len(trains[0].members) > max(
-                    0.97 - 3 * noise - 0.15 * burst, 0.4
-                ) * len(members):
-                    _start(gate, piece[trains[0].members], trains[0].cycle, piece.times)
-                    timed = True
-        return timed
+        noise = coordinates(self.pulses[(places == NO_GATE) & ~recalled], steps)
+        set_backgrounds(self._table.gates, noise, float(np.ptp(self.pulses.toa_us)))
+        emitters = np.append(self._before["emitter"], NO_EMITTER)
+        return Step(self.pulses, places, emitters[self._owners])
 
 
-def renumbered(places: IntArray, kept: BoolArray) -> IntArray:
-    """Return each pulse's place among the gates that are kept, or -1."""
-    return np.append(np.where(kept, kept.cumsum() - 1, NO_GATE), NO_GATE)[places]
-
-
-def members_of(places: IntArray, count: int) -> list[IntArray]:
-    """Return the indices of each gate's pulses."""
-    order = np.argsort(places.astype(np.int16), kind="stable")
-    return np.split(order, np.bincount(places + 1, minlength=count + 1).cumsum()[:-1])[1:]
-
-
-def _start(
-    gate: np.void, piece: Piece, cycle: Cycle | None = None, clock: FloatArray | None = None
-) -> None:
-    fit(gate, piece)
-    rewind(gate, piece)
-    gate["fitted_at"] = -1  # set once its pulses are counted
-    if cycle is not None and clock is not None:
-        set_cycle(gate, cycle)
-        gate["tick_us"] = clock_tick(clock)
-
-
-def set_backgrounds(gates: Gates, noise: FloatArray, span_us: float) -> None:
-    """Tell each gate the rate of noise, and its density on each axis around the gate."""
-    low, high = bounds(gates)
-    gates["background"][:, WAIT] = np.log((noise.shape[1] + 1) / max(span_us, 1e-9))
-    for axis in SIGNATURE:
-        values = noise[axis][~np.isnan(noise[axis])]
-        count = len(values)
-        centres = np.zeros(len(gates))
-        if axis == AOA:
-            values = np.add.outer([-FULL_CIRCLE_DEG, 0, FULL_CIRCLE_DEG], turn(values)).ravel()
-            centres = turn(gates["bearing"])
-        values.sort()
-        inside = np.searchsorted(values, centres + high[:, axis])
-        inside -= np.searchsorted(values, centres + low[:, axis])
-        widths = np.where(gates["scale"][:, axis] > 0, high[:, axis] - low[:, axis], 1)
-        gates["background"][:, axis] = np.log((inside + 0.1) / (count + 1) / widths)
-
-
-def _noise_rate(gate: np.void) -> float:
-    axes = [axis for axis in SIGNATURE if gate["scale"][axis]]
-    return float(
-        np.exp(gate["background"][WAIT] + (gate["background"] - gate["usual"])[axes].sum())
-    )
-
-
-def _is_shadow(piece: Piece, gates: Gates, known: int) -> bool:
-    centre = np.tile(piece.spans[:, 1], (len(gates), 1))
-    centre[:, AOA] = turn(centre[:, AOA] - gates["bearing"])
-    low, high = bounds(gates)
-    margin = (high - low) / 4
-    outside = ((centre < low - margin) | (centre > high + margin))[:, SIGNATURE].any(axis=1)
-    on_air = gates["last_us"] >= piece.times[0]
-    on_air[known:] = True
-    on_air |= gates["serial"] < 0
-    busy = gates["rate"][~outside & on_air].sum()
-    return bool(busy * np.ptp(piece.times) > _SHADOW * len(piece))
+def _hand_down(old: np.void, heirs: IntArray, tables: tuple[Gates, Gates], first_new: int) -> bool:
+    """Give a gate's id to the new gate that took most of its history, if new ones took enough."""
+    shares = np.bincount(heirs[heirs >= first_new], minlength=len(tables[0]))
+    shares[tables[0]["emitter"] != NO_EMITTER] = 0
+    if shares.sum() <= len(heirs) / 3:
+        return False
+    for gates in tables:
+        for key in ("rest", "last_rest"):
+            gates[key][shares > len(heirs) / 20] = old[key]
+        heir = gates[shares.argmax()]
+        heir["emitter"], heir["pulses"] = old["emitter"], max(old["pulses"] - len(heirs), 0)
+    return True

@@ -75,7 +75,7 @@ def _crowded_cells(points: FloatArray, side: int) -> list[IntArray]:
     seeds = []
     # A spot that one grid cuts through lies whole in a shifted one.
     for shift in range(_GRIDS):
-        cells = np.ravel_multi_index((fine + shift) // _GRIDS, [side + 1] * len(points))
+        cells = np.asarray(np.ravel_multi_index((fine + shift) // _GRIDS, [side + 1] * len(fine)))
         crowded = np.flatnonzero(np.bincount(cells)[cells] >= _PULSES_IN_A_CELL)
         crowded = crowded[np.argsort(cells[crowded], kind="stable")]
         seeds += np.split(crowded, np.flatnonzero(np.diff(cells[crowded])) + 1)

@@ -6,6 +6,7 @@ import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.gates import GATE, Gates
+from pdwkit.deinterleave.auto.kinship import UNLIKE_DB
 from pdwkit.deinterleave.batches import in_time_order
 from pdwkit.jit import lean_kernel
 from pdwkit.pulses import FEATURES, PA, Pulses
@@ -13,7 +14,6 @@ from pdwkit.pulses import FEATURES, PA, Pulses
 HISTORY_PULSES = 512
 # Even two of 16 channels, each with a long dead time, are further apart than this share of it.
 _CLOSE_SHARE = 0.06
-_UNLIKE_DB = 5.0
 _MEETINGS_COUNTED = 256
 # Each gate with a cycle looks at every pulse, so there are fewer of them.
 MAX_GATES, MAX_CYCLES = 2048, 128
@@ -145,6 +145,6 @@ def _count_encounters(
                 step_db = rings[own, mine, 2 + PA] - rings[other, theirs, 2 + PA]
                 counts[k, 1] += 1
                 counts[k, 2] += abs(lag) < _CLOSE_SHARE * least
-                counts[k, 3] += abs(step_db) > _UNLIKE_DB
+                counts[k, 3] += abs(step_db) > UNLIKE_DB
             i += lag <= 0
             j += lag > 0

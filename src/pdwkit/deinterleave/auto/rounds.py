@@ -1,0 +1,169 @@
+"""Making gates for pulses that have none: the plainest emitters first, then those they hid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdwkit.arrays import BoolArray, FloatArray, IntArray
+from pdwkit.deinterleave.auto.assign import NO_GATE, assign
+from pdwkit.deinterleave.auto.axes import SIGNATURE, coordinates, turn
+from pdwkit.deinterleave.auto.cycle_search import clock_tick, find_trains
+from pdwkit.deinterleave.auto.cycles import Cycle
+from pdwkit.deinterleave.auto.discover import Find, discover
+from pdwkit.deinterleave.auto.gates import (
+    GATE,
+    WAIT,
+    Gates,
+    bounds,
+    fit,
+    rewind,
+    set_backgrounds,
+    set_cycle,
+)
+from pdwkit.deinterleave.auto.pieces import Piece
+from pdwkit.deinterleave.auto.rhythm import order_evidence
+from pdwkit.deinterleave.auto.step import members_of, renumbered
+from pdwkit.pulses import AOA, Pulses
+
+_ROUNDS = 6
+# A gate made from fewer pulses misses channels and tails, which then get gates of their own.
+_WORTH_WAITING_FOR = 48
+_FIT_PULSES = 2048
+# Pulses at random times are the strays of the gates around them if those are this much busier.
+_SHADOW = 2.0
+# A gate that lets in this share of noise takes pulses by their time, if that explains most.
+_NOISY_SHARE, _MOSTLY_NOISE = 0.02, 0.3
+
+
+@dataclass
+class Rounds:
+    """Rounds of discovery over the loose ones of `pulses`, and then a sorting of them all.
+
+    `gates` stay as they stood before the first pulse.
+    """
+
+    pulses: Pulses
+    gates: Gates
+    steps: FloatArray
+    min_pulses: int
+    # Pulses from this time on can wait for the next review.
+    patient_from_us: float
+
+    def run(self, loose: BoolArray) -> tuple[Gates, IntArray] | None:
+        """Return the gates after the last pulse and each pulse's gate, if anything was found."""
+        known = len(self.gates)
+        pulses = self.pulses[loose]
+        for round_ in range(_ROUNDS):
+            if len(pulses) < self.min_pulses:
+                break
+            pool = Piece(pulses.toa_us, coordinates(pulses, self.steps))
+            first = len(self.gates)
+            finds = discover(pool, self.min_pulses, thorough=round_ == _ROUNDS - 2)
+            # Small finds may be bits of one emitter, which shows whole once the large have gone.
+            large = [find for find in finds if len(find.members) >= _WORTH_WAITING_FOR]
+            if 2 * _pulses_in(large) > _pulses_in(finds) and round_ < _ROUNDS - 3:
+                self._add_gates(pool, large)
+            if len(self.gates) == first:
+                self._add_gates(pool, finds)
+            if not len(new := self.gates[first:]):
+                break
+            # Discovery trims the tails off a piece; a first sorting gives them back.
+            for gate, members in zip(
+                new, members_of(assign(new.copy(), pulses), len(new)), strict=True
+            ):
+                if len(members) >= self.min_pulses:
+                    _start(gate, pool[members[:_FIT_PULSES]])
+            pulses = pulses[assign(new.copy(), pulses) == NO_GATE]
+        if len(self.gates) == known:
+            return None
+        found = self.sort()
+        return self.sort() if self._shut_out_noise(known, found[1]) else found
+
+    def sort(self) -> tuple[Gates, IntArray]:
+        """Sort all pulses, dropping any new gate that gets too few."""
+        after = self.gates.copy()
+        places = assign(after, self.pulses)
+        kept = np.bincount(places + 1, minlength=len(after) + 1)[1:] >= self.min_pulses
+        kept |= after["serial"] >= 0
+        self.gates = self.gates[kept]
+        return after[kept], renumbered(places, kept)
+
+    def _piece(self, members: IntArray) -> Piece:
+        pulses = self.pulses[members]
+        return Piece(pulses.toa_us, coordinates(pulses, self.steps))
+
+    def _add_gates(self, pool: Piece, finds: list[Find]) -> None:
+        known = len(self.gates)
+        gates = np.concatenate([self.gates, np.zeros(len(finds), GATE)])
+        count = known
+        noise = np.ones(len(pool), np.bool_)
+        for find in sorted(finds, key=lambda each: (not each.orderly, -len(each.members))):
+            piece = pool[find.members]
+            if len(piece) < _WORTH_WAITING_FOR and piece.times[0] >= self.patient_from_us:
+                continue
+            if not find.orderly and _is_shadow(piece, gates[:count], known):
+                continue
+            gate = gates[count]
+            gate["serial"], gate["emitter"] = -1, -1
+            _start(gate, piece, find.cycle, pool.times)
+            noise[find.members] = False
+            count += 1
+        self.gates = gates[:count]
+        span_us = self.pulses.toa_us[-1] - self.pulses.toa_us[0]
+        set_backgrounds(self.gates, pool.points[:, noise], span_us)
+
+    def _shut_out_noise(self, first: int, places: IntArray) -> bool:
+        """Give a cycle to new gates that let noise in, or drop those that hold little else.
+
+        Returns whether any gate changed.
+        """
+        kept, changed = np.ones(len(self.gates), np.bool_), False
+        for number, members in enumerate(members_of(places, len(self.gates))[first:], first):
+            gate, members = self.gates[number], members[:_FIT_PULSES]
+            noise = _noise_rate(gate) * np.ptp(self.pulses.toa_us[members]) / len(members)
+            if gate["period"] or noise < _NOISY_SHARE:
+                continue
+            piece = self._piece(members)
+            trains = find_trains(piece.times, self.min_pulses, most=1)
+            if trains and len(trains[0].members) > max(0.97 - 3 * noise, 0.4) * len(members):
+                _start(gate, piece[trains[0].members], trains[0].cycle, piece.times)
+                changed = True
+            elif noise > _MOSTLY_NOISE and order_evidence(piece.times, 0.2) < len(piece) / 10:
+                kept[number], changed = False, True
+        self.gates = self.gates[kept]
+        return changed
+
+
+def _pulses_in(finds: list[Find]) -> int:
+    return sum(len(find.members) for find in finds)
+
+
+def _start(
+    gate: np.void, piece: Piece, cycle: Cycle | None = None, clock: FloatArray | None = None
+) -> None:
+    fit(gate, piece)
+    rewind(gate, piece)
+    gate["fitted_at"] = -1  # set once its pulses are counted
+    if cycle is not None and clock is not None:
+        set_cycle(gate, cycle)
+        gate["tick_us"] = clock_tick(clock)
+
+
+def _noise_rate(gate: np.void) -> float:
+    axes = [axis for axis in SIGNATURE if gate["scale"][axis]]
+    return float(
+        np.exp(gate["background"][WAIT] + (gate["background"] - gate["usual"])[axes].sum())
+    )
+
+
+def _is_shadow(piece: Piece, gates: Gates, known: int) -> bool:
+    centre = np.tile(piece.spans[:, 1], (len(gates), 1))
+    centre[:, AOA] = turn(centre[:, AOA] - gates["bearing"])
+    low, high = bounds(gates)
+    margin = (high - low) / 4
+    outside = ((centre < low - margin) | (centre > high + margin))[:, SIGNATURE].any(axis=1)
+    on_air = gates["last_us"] >= piece.times[0]
+    on_air[known:] = True
+    on_air |= gates["serial"] < 0
+    busy = gates["rate"][~outside & on_air].sum()
+    return bool(busy * np.ptp(piece.times) > _SHADOW * len(piece))
