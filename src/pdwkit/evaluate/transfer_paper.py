@@ -40,8 +40,9 @@ class Size:
 
 
 # The paper stops at an error of 15 %, where its data is still easy; the larger ones are ours.
+# At the quick size each lot is one row.
 SIZES = {
-    "quick": Size(300, (0.0, 0.05, 0.1, 0.15, 0.3, 0.5, 0.7), repeats=2, steps=10),
+    "quick": Size(300, (0.0, 0.05, 0.1, 0.15, 0.3, 0.5, 0.7), repeats=2, steps=68),
     "paper": Size(3000, (0.0, 0.05, 0.1, 0.15, 0.3, 0.5, 0.7), repeats=20, steps=25),
 }
 
@@ -77,7 +78,9 @@ def reproduce(size: Size, seed: int, progress: Progress = silent) -> Findings:
             names = [REFIT, ONLINE, COMBINED, *([BOOSTED] if error == PAPER_ERROR else [])]
             order = rng.permutation(np.flatnonzero(labelled))
             for name in names:
-                curve = _arrivals(name, task, order.tolist(), size.steps)
+                # Away from the paper's error only the end counts, which the lots do not change.
+                steps = size.steps if error == PAPER_ERROR else 1
+                curve = _arrivals(name, task, order.tolist(), steps)
                 findings.over_error[name, error].append(curve[-1][2])
                 if error == PAPER_ERROR:
                     findings.arrivals[name].append(curve)

@@ -17,7 +17,7 @@ _MOST_ROWS = 4000
 _FEWEST_ROWS = 60
 _PENALTY = 10.0
 # Aligned target rows may lie this much further from the source's rows than its own do.
-_FURTHER = 1.25
+_FURTHER = 1.1
 # Moving the target has to bring it this much closer, or it stays where it is.
 _CLOSER = 1.03
 # The source misleads if it names fewer of the target's labelled rows than this.

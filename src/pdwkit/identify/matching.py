@@ -160,7 +160,7 @@ def _vague(parameter: Parameter, seen: Signature, known: Signature, error: float
         return False  # an offset near zero is as telling as any other
     if parameter in seen.levels and parameter in known.levels:
         return False
-    return error > _VAGUE_SHARE * max(seen.values[parameter].high, known.values[parameter].high)
+    return error > _VAGUE_SHARE * min(seen.values[parameter].high, known.values[parameter].high)
 
 
 def _level_distance(parameter: Parameter, seen: Signature, known: Signature) -> float:

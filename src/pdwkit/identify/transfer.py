@@ -3,20 +3,20 @@
 from dataclasses import replace
 from typing import Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from pdwkit.arrays import FloatArray
-from pdwkit.identify.domains import Classifier
+from pdwkit.identify.domains import Classifier, Domains
 from pdwkit.identify.feature_space import FeatureSpace
 from pdwkit.identify.kernel_expert import KernelExpert
 from pdwkit.identify.linear_expert import LinearExpert
 from pdwkit.identify.shift_expert import FEW_FEATURES, ShiftExpert, rehearse
 
 # With many features, a shift model that had to widen the classes by more than this has not
-# explained the target, and gets only a minority's say.
+# explained the target.
 _EXPLAINED_WIDENING = 2.0
-_MINORITY = 0.25
 
 
 class TransferClassifier(Classifier):
@@ -25,8 +25,8 @@ class TransferClassifier(Classifier):
     It fits a gain and an offset for each feature to all the target's rows, with free class
     shares, and lets a class move by itself where the rows or the labels demand it. That is also
     the guard against a source that misleads. With more than 12 features, linear classifiers on
-    the labelled rows join in. Where classes are far from Gaussian and the target has only moved
-    whole, an SVM takes over.
+    the labelled rows take over, unless there are no target labels and that fit is close. Where
+    classes are far from Gaussian and the target has only moved whole, an SVM takes over.
 
     Args:
         random_state: Seeds the starts of the search.
@@ -57,12 +57,9 @@ class TransferClassifier(Classifier):
         )
         scaled = replace(domains, source=space(domains.source), target=space(domains.target))
 
-        self._shift = ShiftExpert.learn(scaled, rng)
         self._kernel = KernelExpert.learn(domains, lambda: rehearse(scaled, rng), rng)
-        explained = self._shift.widening <= _EXPLAINED_WIDENING and len(domains.target) > 0
-        many = self.n_features_in_ > FEW_FEATURES and len(self.classes_) > 1
-        linear = many and not self._kernel and (domains.labelled.any() or not explained)
-        self._linear = LinearExpert.learn(scaled) if linear else None
+        if not self._kernel:
+            self._expert = _expert(scaled, rng)
         return self
 
     def predict_proba(self, X: ArrayLike) -> FloatArray:
@@ -70,8 +67,14 @@ class TransferClassifier(Classifier):
         rows = self._rows(X)
         if self._kernel:
             return self._kernel.probabilities(rows)
-        rows = self._space(rows)
-        shares = self._shift.probabilities(rows)
-        if self._linear:
-            return _MINORITY * shares + (1 - _MINORITY) * self._linear.probabilities(rows)
-        return shares
+        return self._expert.probabilities(self._space(rows))
+
+
+def _expert(domains: Domains, rng: np.random.RandomState) -> ShiftExpert | LinearExpert:
+    if domains.source.shape[1] <= FEW_FEATURES or len(domains.classes) == 1:
+        return ShiftExpert.learn(domains, rng)
+    if len(domains.target) and not domains.labelled.any():
+        shift = ShiftExpert.learn(domains, rng)
+        if shift.widening <= _EXPLAINED_WIDENING:
+            return shift
+    return LinearExpert.learn(domains)
