@@ -13,7 +13,8 @@ class Ledger:
     """Collects outcomes, and applies their splits and merges to the rows that came before."""
 
     def __init__(self, rows: int) -> None:
-        self._labels = np.full(rows, NO_EMITTER)
+        # These are most of the memory that a large file takes.
+        self._labels: IntArray = np.full(rows, NO_EMITTER, np.int32)
         self._merged_into: dict[int, int] = {}
         self._first_id = 0
 

@@ -81,7 +81,7 @@ class ChunkReader:
             columns = {use.field: table.column(use.column) for use in uses}
         else:
             columns = choice.choose_columns(table, self.options, notes)
-        block = frame.select(choice.selection(table, columns))
+        block = choice.selected(table, frame, columns)
         dated = self.dated if uses else choice.is_dated(block["toa"])
         if not choice.is_plain(block.schema):
             block = choice.numbers(block, table, columns, dated, self.rows)

@@ -26,6 +26,7 @@ WORDS = {
 }
 # In a Keysight list, a row with this operation resets the instrument and is not a pulse.
 _RESET = 2
+_KEYSIGHT_TIME = "pulsestarttime"
 
 
 def choose_columns(table: Table, options: ReadOptions, notes: list[str]) -> dict[str, str]:
@@ -122,10 +123,18 @@ def selection(table: Table, columns: Mapping[str, str]) -> list[pl.Expr]:
         of_day = chosen["toa"].str.extract(r"^\s*(\d\d?:\d\d:.*)")
         chosen["toa"] = pl.coalesce(day + "T" + of_day, chosen["toa"])
     operation = next((name for name in names if plain(name) == "operation"), None)
-    if operation and plain(columns["toa"]).startswith("pulsestarttime"):
+    if operation and plain(columns["toa"]).startswith(_KEYSIGHT_TIME):
         is_pulse = pl.nth(names.index(operation)).cast(pl.Float64, strict=False).ne_missing(_RESET)
         chosen["toa"] = pl.when(is_pulse).then(chosen["toa"])
     return [column.alias(field) for field, column in chosen.items()]
+
+
+def selected(table: Table, frame: pl.DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:
+    """Apply `selection`. Where it only renames, a query costs more than the rest of a chunk."""
+    time = columns["toa"]
+    if frame[time].dtype == pl.String or plain(time).startswith(_KEYSIGHT_TIME):
+        return frame.select(selection(table, columns))
+    return pl.DataFrame([frame[column].alias(field) for field, column in columns.items()])
 
 
 def is_dated(times: pl.Series) -> bool:

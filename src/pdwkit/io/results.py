@@ -63,7 +63,8 @@ def labelled(capture: Capture, labels: IntArray) -> pl.LazyFrame:
     table = capture.table()
     renamed = _renamed(capture.source.columns)
     # Horizontal concatenation streams, where adding a whole column would not.
-    return pl.concat([table.rename(renamed), pl.LazyFrame({LABEL: labels})], how="horizontal")
+    both = pl.concat([table.rename(renamed), pl.LazyFrame({LABEL: labels})], how="horizontal")
+    return both.cast({LABEL: pl.Int64})
 
 
 def write_results(

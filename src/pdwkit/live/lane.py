@@ -51,9 +51,10 @@ class Lane:
         for outcome in _outcomes(self.sorter, ordered.pulses, counts, last):
             yield from self._events(outcome, experts)
         if last:
-            stale = [each for each in self.on_air if self.roster.records[each].is_stale]
+            records = self.roster.records
+            stale = [emitter for emitter, record in records.items() if record.is_stale]
             self.roster.describe(stale, experts, self.on_air)
-            yield from self._news(list(self.on_air), any_change=True)
+            yield from self._news(sorted(records), any_change=True)
             yield from self.preview.close()
 
     def trial(self, experts: Experts, counts: Counts) -> Trial:

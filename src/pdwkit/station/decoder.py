@@ -42,6 +42,7 @@ class Decoder:
     arrow: ArrowDecoder | None = None
     text: TextDecoder | None = None
     start: bytes = b""
+    is_arrow: bool | None = None
 
     @classmethod
     def of(cls, options: ReadOptions, path: Path | None, name: str) -> "Decoder":
@@ -69,45 +70,50 @@ class Decoder:
         if self.samples:
             yield _of_samples(self.samples.push(data), name)
             return
-        if not (self.arrow or self.text):
+        if self.is_arrow is None:
             data = self.start = self.start + data
             if len(data) < _MAGIC_BYTES:
                 return
             self._choose(name)
-        if self.arrow:
+        if self.is_arrow and self.arrow:
             yield from (Table(name=name, frame=frame) for frame in self.arrow.push(data, name))
         elif self.text and (table := self.text.push(data, name, options, last=False)):
             yield table
 
     def cut(self, name: str) -> None:
-        """Drop what is unfinished, since the next bytes do not continue it."""
-        self.start = b""
+        """Drop what is unfinished: the next bytes start anew, perhaps in another format."""
+        self.start, self.is_arrow = b"", None
         if self.samples:
             pending, size = self.samples.pending, 2 * self.samples.encoding.dtype.itemsize
             self.samples.pending = pending[: len(pending) - len(pending) % size]
-        elif self.text:
+        if self.text:
             self.text.cut(name)
-        elif self.arrow and self.arrow.cut():
-            logging.getLogger("pdwkit").warning("%s: the last Arrow batch was cut off.", name)
+        if self.arrow and self.arrow.cut():
+            _tell_of_a_cut_batch(name)
 
     def finish(self, name: str, options: ReadOptions) -> Iterator[Table]:
         """Yield what the end of the source completes."""
         if self.samples:
             yield _of_samples(self.samples.finish(), name)
             self.samples = Extractor(self.samples.datatype, self.samples.rate_hz)
+        elif self.is_arrow:
+            if self.arrow and self.arrow.cut():
+                _tell_of_a_cut_batch(name)
         elif self.text and (table := self.text.push(b"", name, options, last=True)):
             yield table
-        elif self.arrow:
-            self.cut(name)
 
     def _choose(self, name: str) -> None:
         start, self.start = self.start, b""
         if start.startswith(ARROW_STREAM_MAGIC):
-            self.arrow = ArrowDecoder()
+            self.arrow, self.is_arrow = ArrowDecoder(), True
         elif can_be_cut(start) and not _is_binary(start[:4096]):
-            self.text = TextDecoder()
+            self.text, self.is_arrow = self.text or TextDecoder(), False
         else:
             raise PdwkitError(f"{name}: is in no format that can be read as it comes. {_ADVICE}")
+
+
+def _tell_of_a_cut_batch(name: str) -> None:
+    logging.getLogger("pdwkit").warning("%s: an Arrow batch was cut off, and is lost.", name)
 
 
 def _is_binary(start: bytes) -> bool:

@@ -65,7 +65,12 @@ class LiveTable:
         from rich.live import Live
 
         self._pipeline, self._due_s = pipeline, 0.0
-        self._live = Live(auto_refresh=False, transient=True, redirect_stdout=False)
+        self._live = Live(
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=sys.stderr.isatty(),
+        )
         self._live.start()
 
     def show(self, found: Sequence[events.Event]) -> None:

@@ -1,5 +1,6 @@
 """Any source as a feed of tables, which knows its place."""
 
+import logging
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -115,6 +116,7 @@ class _Bytes:
     can_replay: bool
     is_live: bool
     closed: bool = False
+    has_worked: bool = False
 
     @property
     def is_waiting(self) -> bool:
@@ -138,7 +140,7 @@ class _Bytes:
                 note_fault(piece.note, position.breaks - 1, position.breaks)
                 decoder.cut(self.name)
             elif piece:
-                tables = list(decoder.push(piece, self.name, self.options))
+                tables = self._decoded(piece)
                 if self.can_replay:
                     position.place.advance(piece)
             yield tables
@@ -146,6 +148,24 @@ class _Bytes:
     def close(self) -> None:
         self.closed = True
         self.intake.close()
+
+    def _decoded(self, data: bytes) -> list[Table]:
+        """Once a socket has worked, what it cannot read is one peer's fault and not the end."""
+        tables, position, decoder = [], self.position, self.decoder
+        try:
+            for table in decoder.push(data, self.name, self.options):
+                tables.append(table)
+                self.has_worked = True
+        except PdwkitError as error:
+            if not (self.has_worked and "://" in self.name):
+                raise
+            position.breaks += 1
+            note_fault(
+                f"Skipped what cannot be read. {error}", position.breaks - 1, position.breaks
+            )
+            if decoder.arrow:
+                decoder.arrow.cut()
+        return tables
 
 
 class _Rows:
@@ -155,6 +175,8 @@ class _Rows:
 
     def __init__(self, path: Path, options: ReadOptions, position: Position) -> None:
         self._table, self._position, self._closed = load_table(path, options), position, False
+        for note in self._table.notes:
+            logging.getLogger("pdwkit").info("%s: %s", self._table.name, note)
         if (fingerprint := files.fingerprint(path)) != position.fingerprint:
             if position.rows:
                 note_fault(f"{printable(path)} is another file, and is read from its start.", 0, 1)

@@ -59,7 +59,12 @@ class Station:
         due_s = heard_s + flush_s
         for tables in feed.steps():
             rows = pipeline.reading.rows
-            self._give([event for table in tables for event in pipeline.push(table)])
+            found: list[events.Event] = []
+            try:
+                for table in tables:
+                    found += pipeline.push(table)
+            finally:
+                self._give(found)
             now_s = monotonic()
             heard_s = now_s if pipeline.reading.rows > rows else heard_s
             if now_s >= due_s and feed.is_live and feed.is_waiting:

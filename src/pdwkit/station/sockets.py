@@ -98,7 +98,8 @@ def _accepted(address: Address, closed: threading.Event) -> Iterator[socket.sock
         raise _refusal(address, error.strerror) from error
     with server:
         server.settimeout(_POLL_S)
-        log.info("Listening on %s.", Address(TCP, *server.getsockname()[:2], True))
+        host, port = server.getsockname()[:2]
+        log.info("Listening on %s.", Address(TCP, host, port, listens=True))
         while not closed.is_set():
             try:
                 yield server.accept()[0]

@@ -1,20 +1,20 @@
 """Lines of CSV or JSON from a live source. Where a file would be refused, a line is skipped."""
 
 import codecs
-from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 import msgspec
 import polars as pl
 
 from pdwkit.errors import PdwkitError
 from pdwkit.io import cells, json_lines, limits
-from pdwkit.io.columns import choose_columns, is_dated, selection
+from pdwkit.io.columns import choose_columns, is_dated, selected
 from pdwkit.io.dialect import separator_of, split
 from pdwkit.io.grid import Grid
 from pdwkit.io.header import COMMENT_MARKS, Header, find_header
 from pdwkit.io.messages import quoted
-from pdwkit.io.names import meaning
+from pdwkit.io.names import meaning, plain
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.table import Table
 from pdwkit.live.notes import note_fault
@@ -51,8 +51,8 @@ class TextDecoder:
     def push(self, data: bytes, name: str, options: ReadOptions, last: bool) -> Table | None:
         """Take more bytes, and return the rows of the lines that they complete."""
         if self.overlong:
-            _, end, data = data.partition(b"\n")
-            self.overlong = not end
+            _, line_end, data = data.partition(b"\n")
+            self.overlong = not line_end
         data = self.pending + data + b"\n" * last
         end = data.rfind(b"\n") + 1
         data, self.pending = data[:end], data[end:]
@@ -90,38 +90,51 @@ class TextDecoder:
         rows, ends = split(texts, separator)
         header = find_header(rows, options.columns.values())
         body = [cell for row in rows[header.body :] for cell in row]
-        is_clear = options.columns or self.layout or any(map(meaning, header.names))
-        enough = is_clear or len(lines) > _LINES_WITHOUT_A_HEADER
+        wanted = set(map(plain, options.columns.values()))
+        names_a_field = any(meaning(each) or plain(each) in wanted for each in header.names)
+        enough = names_a_field or wanted or self.layout or len(lines) > _LINES_WITHOUT_A_HEADER
         if not (last or len(lines) > limits.PREAMBLE_LINES):
             has_data = any(map(cells.is_value, body))
             if not (enough and has_data and (header.headed or len(lines) > 1)):
                 return None
-        if self.layout and not header.headed:
+        if self.layout and not (header.headed and names_a_field):
             return data
         if header.names:
             mark = cells.decimal_mark(body) or ("," if separator == ";" else None)
             self.layout, self.kinds = Layout(header, separator, mark), {}
         return data[sum(map(len, lines[: ends[header.body - 1] if header.body and ends else 0])) :]
 
+    def _tidy(self, data: bytes, layout: Layout, separator: str) -> pl.DataFrame | None:
+        """Parse lines straight into the types of the last ones, if nothing speaks against that."""
+        names, comma = layout.header.names, layout.mark == ","
+        if not self.kinds or (comma and (b"." in data or separator == ",")):
+            return None
+        schema = {each: _TYPES[self.kinds.get(each, 0)] for each in names}
+        last_line = data[data.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace")
+        for kind, cell in zip(schema.values(), last_line.split(separator), strict=False):
+            if kind == pl.Float64 and cells.outgrows_a_float(cell.strip().replace(",", ".")):
+                return None
+        try:
+            frame = pl.read_csv(
+                data, has_header=False, schema=schema, separator=separator, decimal_comma=comma
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        # The library fills a short line with blanks, and lets a stray quote swallow lines.
+        if b'"' in data:
+            whole = not frame[:, -1].has_nulls() and data.count(b"\n") == len(frame)
+        else:
+            whole = not frame[:, -1].has_nulls() or (
+                0 < data.count(separator.encode()) == (len(names) - 1) * len(frame)
+            )
+        return frame if whole else None
+
     def _delimited(self, data: bytes, name: str) -> pl.DataFrame:
         assert self.layout and self.layout.separator
-        separator, header, comma = (
-            self.layout.separator,
-            self.layout.header,
-            self.layout.mark == ",",
-        )
+        separator, header = self.layout.separator, self.layout.header
+        if (frame := self._tidy(data, self.layout, separator)) is not None:
+            return frame
         gaps = len(header.names) - 1
-        with suppress(pl.exceptions.PolarsError):
-            if self.kinds and not (comma and (b"." in data or separator == ",")):
-                schema = {each: _TYPES[self.kinds.get(each, 0)] for each in header.names}
-                frame = pl.read_csv(
-                    data, has_header=False, schema=schema, separator=separator, decimal_comma=comma
-                )
-                # The library fills a short line with blanks.
-                whole = not frame[:, -1].has_nulls()
-                if whole or data.count(separator.encode()) == gaps * len(frame):
-                    return frame
-
         line = pl.first()
         lines = pl.DataFrame({"line": data.decode(errors="replace").split("\n")})
         lines = lines.select(line.str.strip_chars(" \r"))
@@ -139,17 +152,18 @@ class TextDecoder:
         self._skip(name, lines.filter(~sound & ~comment).to_series().to_list())
         text = "\n".join([separator * gaps + "x", *lines.filter(sound).to_series(), ""])
         schema = dict.fromkeys(header.names, pl.String())
-        for quote in ('"', None):
-            with suppress(pl.exceptions.ComputeError):
-                frame = pl.read_csv(
-                    text.replace(f'{separator} "', f'{separator}"').encode(),
-                    has_header=False,
-                    schema=schema,
-                    separator=separator,
-                    quote_char=quote,
-                    truncate_ragged_lines=True,
-                )[1:]
-                break
+        read = partial(
+            pl.read_csv,
+            text.replace(f'{separator} "', f'{separator}"').encode(),
+            has_header=False,
+            schema=schema,
+            separator=separator,
+            truncate_ragged_lines=True,
+        )
+        try:
+            frame = read()[1:]
+        except pl.exceptions.ComputeError:  # quotes in the middle of a cell
+            frame = read(quote_char=None)[1:]
         return frame.filter(Grid(header, self.layout.mark).is_row(frame))
 
     def _json(self, data: bytes, name: str) -> pl.DataFrame:
@@ -176,7 +190,7 @@ class TextDecoder:
             if frame.schema[column] != pl.String:
                 continue
             if quantity == "toa":
-                times = frame.select(selection(table, columns)[0]).to_series()
+                times = selected(table, frame, columns)["toa"]
                 if self.dated is None and times.count():
                     self.dated = is_dated(times) or is_dated(times.reverse())
             if quantity == "toa" and self.dated:
@@ -185,14 +199,14 @@ class TextDecoder:
                 frame = frame.with_columns(numbers)
                 continue
             else:
-                text = cells.stripped(frame[column])
-                pointed = text.str.replace(",", ".", literal=True) if mark == "," else text
-                good = pointed.cast(pl.Float64, strict=False).is_finite() | text.is_null()
-                good = good.fill_null(False)
+                good = _floats(frame[column], mark).is_not_null()
+                good |= cells.stripped(frame[column]).is_null()
             self._skip(table.name, frame[column].filter(~good).to_list(), f"{quoted(column)} is ")
             frame = frame.filter(good)
             if not (quantity == "toa" and self.dated):
-                frame = frame.with_columns(cells.as_numbers(frame[column], mark))
+                numbers = cells.as_numbers(frame[column], mark)
+                is_text = numbers.dtype == pl.String
+                frame = frame.with_columns(_floats(numbers, mark) if is_text else numbers)
         found = {each: frame.schema[each] for each in columns.values()}
         self.kinds = {each: _TYPES.index(kind) for each, kind in found.items() if kind in _TYPES}
         return Table(name=table.name, frame=frame, units=table.units, headed=table.headed)
@@ -202,6 +216,11 @@ class TextDecoder:
             self.bad_lines += len(texts)
             note = f"{name}: a bad line was skipped: {where}{quoted(texts[0])}"
             note_fault(note, self.bad_lines - len(texts), self.bad_lines)
+
+
+def _floats(text: pl.Series, mark: cells.Mark | None) -> pl.Series:
+    text = text.str.strip_chars().str.replace(mark or ".", ".", literal=True)
+    return text.cast(pl.Float64, strict=False)
 
 
 def _is_flat_object(line: bytes) -> bool:

@@ -19,7 +19,7 @@ _LONGEST_NAME_BYTES = 200
 def plan(files: Sequence[Path], out: Path | None, request: Request) -> list[Job]:
     """Return a job for each file; one that is named twice, or by both halves of SigMF, has one."""
     request = _with_absolute_paths(request)
-    names = {}
+    names: dict[Path, str] = {}
     for file in files:
         names.setdefault(Path(os.path.abspath(file)), str(file))  # noqa: PTH100 - keeps links
     for path in [each for each in names if each.suffix == ".sigmf-data"]:

@@ -40,7 +40,7 @@ class Row:
         identities = [each.identity for each in emitters if each.identity]
         names = {each.candidates[0].name for each in identities if each.status == "known"}
         unassigned, pulses = unassigned_pulses(emitters, finding.reading)
-        folder, known = job.folder and job.folder.name, "; ".join(sorted(names)) or None
+        folder, known = job.folder.name if job.folder else None, "; ".join(sorted(names)) or None
         return cls(
             printable(job.name), folder, finding.status, pulses, len(emitters), unassigned, known
         )

@@ -1,0 +1,141 @@
+"""Bytes in any pieces, as the pulses that a file of them would give."""
+
+import io
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from pdwkit.errors import PdwkitError
+from pdwkit.io.capture import open_capture
+from pdwkit.io.chunks import ChunkReader
+from pdwkit.io.options import ReadOptions
+from pdwkit.pulses import Pulses
+from pdwkit.state import pack, unpack
+from pdwkit.station.decoder import Decoder
+
+FRAME = pl.DataFrame(
+    {
+        "toa_us": np.arange(1, 61) * 730.5,
+        "rf_mhz": 9410 + np.arange(60) / 4,
+        "note": ["a, b", "c", None] * 20,
+        "pw_us": [1.0, None, 2.5] * 20,
+    }
+)
+CSV, JSON = FRAME.write_csv(), FRAME.write_ndjson()
+PLAIN = FRAME.select("toa_us", "rf_mhz")
+
+
+def arrow(frame, rows=7):
+    table, sink = frame.to_arrow(), io.BytesIO()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table, rows)
+    return sink.getvalue()
+
+
+def decode(*connections, size, options=ReadOptions()):  # noqa: B008
+    """Feed each connection's bytes in pieces, storing and restoring the decoder between them."""
+    decoder, reader, tables = Decoder.of(options, None, "s"), ChunkReader(options), []
+    for number, data in enumerate(connections):
+        if number:
+            decoder.cut("s")
+        data = data.encode() if isinstance(data, str) else data
+        for start in range(0, len(data), size):
+            tables += decoder.push(data[start : start + size], "s", options)
+            decoder = unpack(pack(decoder), Decoder)
+    tables += decoder.finish("s", options)
+    return Pulses.join([Pulses.of(), *map(reader.read, tables)]), decoder.bad_lines
+
+
+def assert_same(pulses, source):
+    (expected,) = open_capture(source).batches()
+    np.testing.assert_array_equal(pulses.toa_us, expected.toa_us)
+    np.testing.assert_array_equal(pulses.features, expected.features)
+
+
+FORMS = {
+    "csv": CSV,
+    "no last line end": CSV.rstrip(),
+    "windows": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "titles": "Site 4\n# started\n\n" + CSV + "# stopped\n\n",
+    "decimal commas": FRAME.write_csv(separator=";", decimal_comma=True),
+    "units below": "Time\tFreq\nms\tGHz\n"
+    + (PLAIN / 1000).write_csv(None, include_header=False).replace(",", "\t"),
+    "spaces": PLAIN.write_csv().replace(",", "   "),
+    "unix time": "toa_s\n" + "".join(f"1700000000.{n * 730_001:09d}\n" for n in range(60)),
+    "dates": "time,rf_mhz\n" + "".join(f"2024-05-17T09:30:{n:02d}.25,9410\n" for n in range(60)),
+    "json": JSON,
+    "json with keys left out": JSON.replace(',"pw_us":null', ""),
+    "arrow": arrow(FRAME),
+    "arrow with a dictionary": arrow(FRAME.cast({"note": pl.Categorical})),
+    "arrow from polars": FRAME.write_ipc_stream(None).getvalue(),
+}
+
+
+@pytest.mark.parametrize("size", [29, 10**6])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_stream_reads_as_the_same_file_does(form, size, tmp_path):
+    data = FORMS[form]
+    (path := tmp_path / "a").write_bytes(data.encode() if isinstance(data, str) else data)
+    pulses, bad_lines = decode(data, size=size)
+    assert_same(pulses, path)
+    assert bad_lines == 0
+
+
+BAD = {
+    CSV: [
+        b"9,high,x,1",
+        b"soon,1,x,1",
+        b"12",
+        b"1,2,3,4,5",
+        b'1,"2,x,3',
+        b"\xff\x00\xfe",
+        b"1,2,x",
+    ],
+    JSON: [b'{"toa_us":1,"rf', b'{"toa_us":"soon"}', b"[1]", b"\xff\x00", b'{"toa_us":[1]}'],
+}
+
+
+@pytest.mark.parametrize("size", [50, 400, 10**6])
+@pytest.mark.parametrize("text", BAD, ids=["csv", "json"])
+def test_bad_lines_are_counted_and_cost_no_other(text, size, caplog):
+    lines = text.encode().splitlines()
+    for number, line in enumerate(BAD[text]):
+        lines.insert(5 + 8 * number, line)
+    pulses, bad_lines = decode(b"\n".join(lines), size=size)
+    assert_same(pulses, FRAME)
+    assert bad_lines == len(BAD[text])
+    assert "a bad line was skipped" in caplog.text
+
+
+def test_a_line_without_end_is_not_held():
+    head, tail = FRAME[:30].write_csv(), FRAME[30:].write_csv(include_header=False)
+    pulses, bad_lines = decode(head + "9" * 3_000_000 + "\n" + tail, size=300_000)
+    assert_same(pulses, FRAME)
+    assert bad_lines == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (FRAME[:30].write_csv() + "99,94", FRAME[30:].write_csv(include_header=False)),
+        (FRAME[:30].write_csv(), FRAME[30:].select(FRAME.columns[::-1]).write_csv()),
+        (FRAME[:30].write_ndjson() + '{"toa', FRAME[30:].write_ndjson()),
+        (arrow(FRAME[:35], 30)[:-20], arrow(FRAME[30:]) + arrow(FRAME[:0])),
+    ],
+    ids=["no header", "another header", "json", "arrow"],
+)
+def test_a_new_connection_starts_clean(first, second):
+    assert_same(decode(first, second, size=200)[0], FRAME)
+
+
+def test_columns_without_a_header_are_named_by_number():
+    options = ReadOptions(column=["toa=1", "rf=2"], unit=["toa=us", "rf=MHz"])
+    assert_same(decode(PLAIN.write_csv(include_header=False), size=9, options=options)[0], PLAIN)
+
+
+@pytest.mark.parametrize("data", [b"PAR1" + bytes(50), np.random.default_rng(0).bytes(9000)])
+def test_other_bytes_are_refused_with_the_formats_that_work(data):
+    with pytest.raises(PdwkitError, match="--format and --rate"):
+        decode(data, size=10**6)

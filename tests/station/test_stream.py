@@ -1,0 +1,306 @@
+"""`pdwkit stream` as a user runs it. Every socket is on loopback."""
+
+import json
+import os
+import queue
+import random
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import polars as pl
+import pytest
+import zmq
+
+import pdwkit
+from pdwkit.cli import main
+from pdwkit.events import labelled
+from pdwkit.io.tables import write_table
+from pdwkit.pulses import Pulses
+from pdwkit.simulate import simulate
+from pdwkit.simulate.iq import Burst, render
+from pdwkit.station import intake
+from pdwkit.station.pulse_log import PulseLog
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
+# Long enough for a first run to compile on a busy machine.
+PATIENCE_S = 90
+_STEPS = np.arange(1500)
+PULSES = pl.concat(
+    pl.DataFrame({"toa_us": _STEPS * pri_us, "rf_mhz": rf_mhz + _STEPS % 3 / 10})
+    for pri_us, rf_mhz in [(1000.0, 3050), (990.0, 9410)]
+).sort("toa_us")
+
+
+class Running:
+    """The command in a process of its own, with its lines of output as they come."""
+
+    def __init__(self, *arguments):
+        command = [sys.executable, "-m", "pdwkit", "stream", "--flush", "0.1", *map(str, arguments)]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        self.process = subprocess.Popen(command, **pipes)
+        self.lines = {name: queue.Queue() for name in ("stdout", "stderr")}
+        for name in self.lines:
+            threading.Thread(target=self._read, args=(name,), daemon=True).start()
+
+    def _read(self, name):
+        for line in getattr(self.process, name):
+            self.lines[name].put(line.decode())
+        self.lines[name].put(None)
+
+    def line_with(self, text, name="stdout"):
+        passed = []
+        while (line := self.lines[name].get(timeout=PATIENCE_S)) is not None:
+            if text in line:
+                return line
+            passed.append(line)
+        pytest.fail(f"no {text!r} came: {[*passed, *self.lines['stderr'].queue]}")
+
+    def port(self):
+        line = self.line_with("Listening on", "stderr")
+        assert "://127.0.0.1:" in line
+        return int(line.rpartition(":")[2].strip(".\n"))
+
+    def heard(self, pulses):
+        """Wait until an emitter is described with about so many pulses, if only when lost."""
+        while True:
+            event = json.loads(self.line_with('"description"'))
+            if event["description"]["pulses"] > 0.98 * pulses:
+                return event
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        summary = json.loads(self.line_with('"summary"'))
+        assert self.process.wait(PATIENCE_S) == 0
+        return summary
+
+
+@pytest.fixture
+def start():
+    started = []
+
+    def start(*arguments):
+        started.append(Running(*arguments))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.process.kill()
+        each.process.wait()
+
+
+def stream(capsys, *arguments):
+    assert main(["stream", *map(str, arguments)]) == 0
+    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+
+def pris(summary):
+    return {each["id"]: round(each["pri_us"]) for each in summary["emitters"]}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet", "a.csv.gz"])
+def test_a_file_gives_events_and_a_log_of_every_row(name, tmp_path, capsys):
+    write_table(PULSES, tmp_path / name)
+    options = ["--out", tmp_path / "log", "--batch", 500, "--log-rows", 1000]
+    events = stream(capsys, tmp_path / name, *options)
+    assert [event["event"] for event in events[:2]] == ["new", "new"]
+    assert (events[-1]["pulses"], sorted(pris(events[-1]).values())) == (3000, [990, 1000])
+
+    assert len(list((tmp_path / "log").glob("*.parquet"))) == 3
+    log = pdwkit.read_log(tmp_path / "log").sort("row").collect()
+    assert log.select(PULSES.columns).equals(PULSES)
+    assert pdwkit.score(PULSES["rf_mhz"] > 5000, log["emitter"]).ari == 1
+    assert main(["stream", str(tmp_path / name), *map(str, options)]) == 1
+    assert "log of another stream" in capsys.readouterr().err
+
+
+def test_the_log_is_read_with_its_merges_and_splits(tmp_path):
+    log = PulseLog()
+    for event in [
+        labelled(Pulses.of(range(5)), np.array([0, 1, 1, 2, -1])),
+        {"event": "split", "emitter": 1, "into": 3, "rows": np.array([2])},
+        {"event": "merged", "emitter": 3, "into": 2},
+        {"event": "merged", "emitter": 2, "into": 0},
+    ]:
+        log.add(event)
+        log.close_file(tmp_path, 0)
+    log.publish(tmp_path)
+    assert pdwkit.read_log(tmp_path).collect()["emitter"].to_list() == [0, 1, 0, 0, -1]
+
+
+def test_a_slow_pipe_is_flushed_and_a_restart_keeps_the_ids(start, tmp_path):
+    options = ["-", "--checkpoint", tmp_path / "state", "--out", tmp_path / "log"]
+    summaries = []
+    step = pl.int_range(pl.len()).over(pl.col("rf_mhz") // 10)
+    early, late = PULSES.filter(step < 200), PULSES.filter(step >= 1200)
+    for number, data, pulses in [(signal.SIGINT, early, 200), (signal.SIGTERM, late, 500)]:
+        running = start(*options)
+        running.process.stdin.write(data.write_csv().encode())
+        running.process.stdin.flush()
+        assert running.heard(pulses)["provisional"]
+        summaries.append(running.stop(number))
+    assert [each["pulses"] for each in summaries] == [400, 1000]
+    assert [sorted(pris(each)) for each in summaries] == [[0, 1], [0, 1]]
+    assert len(pdwkit.read_log(tmp_path / "log").collect()) == 1000
+
+
+def test_a_closed_output_pipe_ends_the_stream_cleanly(tmp_path):
+    command = [sys.executable, "-m", "pdwkit", "stream", "-", "--out", str(tmp_path)]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*command, "--flush", "0.1"], **pipes) as process:
+        process.stdout.close()
+        process.stdin.write(PULSES[:400].write_csv().encode())
+        process.stdin.flush()
+        assert process.wait(PATIENCE_S) == 0
+        assert b"Error" not in process.stderr.read()
+    assert len(pdwkit.read_log(tmp_path).collect()) == 400
+
+
+def test_a_growing_file_is_followed_through_its_rotation(start, tmp_path):
+    text = PULSES[:400].write_csv()
+    (path := tmp_path / "a.csv").write_text(text[:1000])
+    running = start(path, "--follow")
+    running.line_with('"new"')
+    with path.open("a") as file:
+        file.write(text[1000:])
+    path.rename(tmp_path / "a.csv.1")
+    PULSES[400:].write_csv(path)
+    running.heard(1500)
+    summary = running.stop()
+    assert (summary["pulses"], summary["breaks"], summary["bad_lines"]) == (3000, 1, 0)
+
+
+def test_a_tcp_listener_survives_a_dropped_connection(start):
+    running = start("tcp://:0")
+    port = running.port()
+    cut, wrong = PULSES[:100].write_csv().encode() + b"9999", b"PAR1"
+    no_header = b"hello\n" + PULSES[100:200].write_csv(include_header=False).encode()
+    for data in (cut, wrong, no_header, PULSES[200:].write_ipc_stream(None).getvalue()):
+        with socket.create_connection(("127.0.0.1", port)) as connection:
+            connection.sendall(data)
+        running.line_with("connection has ended", "stderr")
+    summary = running.stop()
+    assert (summary["pulses"], summary["breaks"], summary["bad_lines"]) == (3000, 5, 2)
+
+
+def test_a_tcp_client_connects_again(start):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(PATIENCE_S)
+        running = start(f"tcp://127.0.0.1:{server.getsockname()[1]}")
+        for part in (PULSES[:100], PULSES[100:]):
+            with server.accept()[0] as connection:
+                connection.sendall(part.write_ipc_stream(None).getvalue())
+        running.heard(1500)
+        assert running.stop()["pulses"] == 3000
+
+
+@pytest.mark.parametrize(("scheme", "kind"), [("zmq", zmq.XPUB), ("zmq+pull", zmq.PUSH)])
+def test_zeromq_messages_are_lines(scheme, kind, start):
+    running = start(f"{scheme}://:0")
+    with zmq.Context() as context, context.socket(kind) as sender:
+        sender.rcvtimeo = sender.linger = 10_000
+        sender.connect(f"tcp://127.0.0.1:{running.port()}")
+        if kind == zmq.XPUB:
+            sender.recv()  # the subscription
+        for part in PULSES.iter_slices(100):
+            sender.send_multipart([b"topic", part.write_ndjson().rstrip().encode()])
+    running.line_with("connection has ended", "stderr")
+    assert running.stop()["pulses"] == 3000
+
+
+@pytest.mark.parametrize("cannot_wait", [False, True])
+def test_a_fast_source_is_held_back_or_its_losses_counted(cannot_wait, monkeypatch):
+    monkeypatch.setattr(intake, "MAX_BYTES", 1000)
+    sent, stalled = [], threading.Event()
+
+    def pieces(closed):
+        for number in range(50):
+            sent.append(number)
+            if number == 10 and not cannot_wait:
+                stalled.set()
+            yield bytes(100)
+        stalled.set()
+
+    queued = intake.Intake(pieces, cannot_wait=cannot_wait)
+    assert stalled.wait(PATIENCE_S)
+    time.sleep(0.05)
+    assert len(sent) == (50 if cannot_wait else 11)
+    received = b"".join(iter(lambda: queued.take(1), None))
+    assert (len(received), queued.dropped_messages) == ((1000, 40) if cannot_wait else (5000, 0))
+
+
+def test_samples_on_stdin_give_the_emitter(tmp_path, capsys, monkeypatch):
+    bursts = [Burst(1000 + 2500 * number, 100, 25, frequency=0.2) for number in range(100)]
+    samples = render(bursts, 260_000, np.random.default_rng(0)).view(np.float32)
+    (path := tmp_path / "samples").write_bytes((127.5 + 4 * samples).round().astype("u1").tobytes())
+    with path.open() as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        events = stream(capsys, "-", "--format", "cu8", "--rate", "250k", "--centre", "433.92M")
+    (emitter,) = events[-1]["emitters"]
+    assert (emitter["pulses"], round(emitter["pri_us"])) == (100, 10_000)
+    assert emitter["rf_mhz"] == pytest.approx(433.97, abs=1e-3)
+
+
+def test_a_terminal_gets_a_table(tmp_path, capsys, monkeypatch):
+    PULSES.write_csv(tmp_path / "a.csv")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert main(["stream", str(tmp_path / "a.csv")]) == 0
+    printed = capsys.readouterr().out
+    assert "2 emitters in 3,000 pulses" in printed
+    assert printed.count("stable") >= 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        (["missing.csv"], 1, "cannot be read"),
+        (["udp://127.0.0.1:1"], 2, "tcp://HOST:PORT"),
+        (["a.csv", "--listen"], 2, "needs an address"),
+        (["-", "--format", "cu8"], 2, "--rate"),
+        (["a.csv", "--reorder", "0"], 2, "--reorder"),
+        (["a.csv", "--checkpoint", "a.csv"], 1, "left as it is"),
+        (["a.csv", "--checkpoint", "a.csv/state"], 1, "cannot be written"),
+        (["a.csv", "--checkpoint", "state", "--batch", "9"], 1, "was made with no --batch"),
+        (["a.csv", "--column", "toa=Time"], 1, 'no column "Time"'),
+    ],
+)
+def test_a_mistake_gets_one_line(arguments, status, words, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    PULSES[:2].write_csv("a.csv")
+    stream(capsys, "a.csv", "--checkpoint", "state")
+    assert main(["stream", *arguments]) == status
+    (line,) = capsys.readouterr().err.splitlines()
+    assert words in line
+    assert pl.read_csv("a.csv").equals(PULSES[:2])
+
+
+def test_killed_at_random_and_resumed_it_ends_as_an_unbroken_run(start, tmp_path, capsys):
+    """benchmarks/kills.py does the same with more kills."""
+    simulate("paper", seed=1, pulses=90_000).write_csv(path := tmp_path / "a.csv")
+    options = [path, "--batch", 4000, "--log-rows", 9000, "--checkpoint-every", 0.001]
+    unbroken = stream(capsys, *options, "--out", tmp_path / "whole")
+
+    options += ["--out", tmp_path / "log", "--checkpoint", tmp_path / "state"]
+    rng, data = random.Random(0), path.read_bytes()
+    for third, number in enumerate((signal.SIGKILL, signal.SIGTERM, signal.SIGKILL), start=1):
+        path.write_bytes(data[: len(data) * third // 3])
+        files = len(list(tmp_path.glob("log/*.parquet")))
+        running = start(*options, "--follow")
+        while len(list(tmp_path.glob("log/*.parquet"))) == files:
+            assert running.process.poll() is None
+            time.sleep(0.005)
+        if number == signal.SIGTERM:
+            assert main(["stream", *map(str, options)]) == 1
+            assert "another stream is using it" in capsys.readouterr().err
+        time.sleep(rng.uniform(0, 0.05))
+        running.process.send_signal(number)
+        running.process.wait(PATIENCE_S)
+
+    for _ in range(2):
+        assert stream(capsys, *options)[-1] == unbroken[-1]
+        logs = [pl.read_parquet(tmp_path / name / "*.parquet") for name in ("log", "whole")]
+        assert logs[0].equals(logs[1])
