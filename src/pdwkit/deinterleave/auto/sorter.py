@@ -24,6 +24,7 @@ KEPT_WAITING, MAX_WAITING_BATCHES = 5000, 64
 _STRAYS_BETWEEN_REVIEWS, _BATCHES_BETWEEN_REVIEWS = 12_000, 16
 # A small find is left to grow for this many batches.
 _PATIENT_BATCHES = 4
+_BATCHES_TO_SILENCE = 16
 # A gate is fitted again when it has this many times the pulses, or this many more.
 _GROWTH_BETWEEN_FITS, _PULSES_BETWEEN_FITS = 8, 65_536
 
@@ -65,7 +66,8 @@ class AutoSorter:
         if not self.unreviewed_batches and len(expired := self._expire(last)):
             pulses = Pulses.join([expired, pulses])
             labels = np.append(np.full(len(expired), NO_EMITTER), labels)
-        self.table.forget_longest_silent()
+        if self.batch_starts_us:
+            self.table.forget_longest_silent(self.batch_starts_us[-_BATCHES_TO_SILENCE:][0])
         return Outcome(pulses, labels, splits, merges)
 
     def _sorted(self, batch: Pulses, last: bool) -> Step:

@@ -16,7 +16,7 @@ HISTORY_PULSES = 512
 _CLOSE_SHARE = 0.06
 _MEETINGS_COUNTED = 256
 # Each gate with a cycle looks at every pulse, so there are fewer of them.
-MAX_GATES, MAX_CYCLES = 2048, 128
+MAX_GATES, MAX_CYCLES, MAX_SILENT = 2048, 128, 384
 
 
 @dataclass
@@ -45,13 +45,20 @@ class GateTable:
         """Drop the other gates."""
         self.gates = self.gates[which]
 
-    def forget_longest_silent(self) -> None:
+    def forget_longest_silent(self, silent_before_us: float) -> None:
         """Drop gates until the table is within its limits."""
-        for counted, most in ((self.gates["period"] > 0, MAX_CYCLES), (True, MAX_GATES)):
-            numbers = np.flatnonzero(np.broadcast_to(counted, len(self.gates)))
-            if len(numbers) > most:
-                oldest = numbers[np.argsort(self.gates["last_us"][numbers])[:-most]]
-                self.gates = np.delete(self.gates, oldest)
+        gates = self.gates
+        kept = np.ones(len(gates), np.bool_)
+        silent = gates["last_us"] < silent_before_us
+        for counted, most in (
+            (silent, MAX_SILENT),
+            (gates["period"] > 0, MAX_CYCLES),
+            (kept, MAX_GATES),
+        ):
+            numbers = np.flatnonzero(counted & kept)
+            kept[numbers[np.argsort(gates["last_us"][numbers])[:-most]]] = False
+        if not kept.all():
+            self.keep(kept)
 
     def remember(self, pulses: Pulses, places: IntArray) -> None:
         """Add pulses, in time order, to the histories of their gates."""

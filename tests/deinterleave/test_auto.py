@@ -1,0 +1,240 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+from pdwkit.deinterleave.auto import table
+from pdwkit.deinterleave.auto.sorter import KEPT_WAITING
+from pdwkit.deinterleave.sorter import Sorter
+from pdwkit.evaluate.scores import score
+from pdwkit.pulses import FEATURES, Pulses
+from pdwkit.simulate import simulate
+from tests.deinterleave.captures import (
+    as_pulses,
+    cycle,
+    emitter,
+    final_labels,
+    jittered,
+    mix,
+    noise,
+    outcomes,
+)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+def assert_sorted(capture, least_ari=0.99, sorter=None):
+    pulses, truth = capture
+    labels = final_labels(pulses, sorter)
+    assert labels.max() == truth.max()
+    assert score(truth, labels).recovered == 1
+    assert adjusted_rand_score(truth, labels) >= least_ari
+
+
+@pytest.mark.parametrize(
+    ("scene", "ari", "recovered"),
+    [
+        ("paper", 0.999, 1),
+        ("crowded", 0.99, 0.96),
+        ("one_antenna", 0.95, 0.87),
+        ("wideband", 0.95, 0.85),
+        ("twins", 0.99, 1),
+        ("poor_receiver", 0.95, 0.9),
+        ("modes", 0.95, 0.9),
+    ],
+)
+def test_simulated_scenes(scene, ari, recovered):
+    scores = []
+    for seed in (101, 102):
+        pulses, truth = as_pulses(simulate(scene, seed))
+        scores.append(score(truth, final_labels(pulses)))
+    assert np.mean([each.ari for each in scores]) >= ari
+    assert np.mean([each.recovered for each in scores]) >= recovered
+    assert np.mean([each.reported for each in scores]) <= 1.1
+
+
+@pytest.mark.parametrize("columns", [FEATURES, FEATURES[:2], FEATURES[:1], ()])
+def test_noise_is_no_emitter(rng, columns):
+    pulses, _ = mix([], noise(rng, 80_000, 1e8), columns)
+    assert (final_labels(pulses) == -1).all()
+
+
+@pytest.mark.parametrize("columns", [FEATURES, FEATURES[:3], FEATURES[:2], ()])
+def test_bursts_of_nine_pulses_among_noise(rng, columns):
+    bursts = [
+        emitter(
+            rng, 1e6 * k + np.arange(9) * (200 + 310.0 * k), 3000 + 900 * k, 1 + 3 * k, aoa=70 * k
+        )
+        for k in range(1, 6)
+    ]
+    assert_sorted(mix(bursts, noise(rng, 1000, 1e7), columns), least_ari=0.9)
+
+
+def test_a_rare_emitter_beside_one_a_thousand_times_denser(rng):
+    dense = emitter(rng, cycle(rng, [10.0], 1e6))
+    rare = emitter(rng, cycle(rng, [10_007.0], 1e6), rf=9405, pw=1.1, pa=-56)
+    assert_sorted(mix([dense, rare], noise(rng, 3000, 1e6)))
+
+
+@pytest.mark.parametrize("intervals", [(1000, 500, 1250), (1000, 1500, 770)])
+def test_a_shared_bearing_and_related_clocks_do_not_join(rng, intervals):
+    trains = [cycle(rng, [float(interval)], 1e6) for interval in intervals]
+    assert_sorted(mix([emitter(rng, times, rf=9400 - 100 * k) for k, times in enumerate(trains)]))
+
+
+def test_channels_and_widths_of_one_emitter_join(rng):
+    times = jittered(rng, 300, 0.1, 1e6)
+    channels, widths = (
+        rng.choice([9000, 9170, 9420, 9800], len(times)),
+        rng.choice([1, 4], len(times)),
+    )
+    neighbour = emitter(rng, cycle(rng, [713.0], 1e6), rf=9300, pw=2.2, pa=-60)
+    hopper = emitter(rng, times, channels, widths, lost=0.1)
+    assert_sorted(mix([hopper, neighbour], noise(rng, 300, 1e6)))
+
+
+def test_one_id_through_a_change_of_mode(rng):
+    search = emitter(rng, cycle(rng, [400.0], 1e7), lost=0.1)
+    track = emitter(rng, cycle(rng, [300.0, 340, 410], 1e7, 1e7), rf=9100, pw=4, lost=0.1)
+    other = emitter(rng, cycle(rng, [913.0], 2e7), rf=3000, aoa=200)
+    assert_sorted(mix([pl.concat([search, track]), other], noise(rng, 3000, 2e7)))
+
+
+def test_one_id_through_a_silence_in_which_the_bearing_crosses_north(rng):
+    times = cycle(rng, [800.0], 5e7)
+    times = times[(times < 1e7) | (times > 4e7)]
+    other = emitter(rng, cycle(rng, [713.0], 5e7), rf=3000, aoa=200)
+    assert_sorted(mix([emitter(rng, times, aoa=350 + times * 6e-7), other], noise(rng, 3000, 5e7)))
+
+
+@pytest.mark.parametrize(
+    ("levels", "least_ari"),
+    [
+        (([400.37], [513.3, 610, 700], [1111.1]), 0.99),
+        (([400.37], [801.9]), 0.99),
+        ((np.linspace(400, 560, 12), np.linspace(900, 700, 20)), 0.99),
+        ((np.linspace(400, 560, 80), np.linspace(900, 700, 130)), 0.95),
+        ((np.repeat([400.0, 470, 530], 15), [733.3]), 0.99),
+    ],
+    ids=["stagger", "near a multiple", "sliding", "slowly sliding", "dwells"],
+)
+def test_timing_alone_parts_trains(rng, levels, least_ari):
+    twins = [emitter(rng, cycle(rng, each, 1e6), lost=0.1) for each in levels]
+    assert_sorted(mix(twins), least_ari)
+
+
+def test_jittered_twins(rng):
+    trains = [jittered(rng, 400, 0.03, 1e6), jittered(rng, 950, 0.02, 1e6)]
+    assert_sorted(mix([emitter(rng, times, lost=0.1) for times in trains]), least_ari=0.85)
+
+
+@pytest.mark.parametrize("unit_us", [1.0, 1e7])
+def test_arrival_time_alone_at_any_scale(rng, unit_us):
+    trains = [cycle(rng, [2.1], 600) * unit_us, cycle(rng, [1.33, 1.7], 600) * unit_us]
+    frames = [pl.DataFrame({"toa_us": times[rng.random(len(times)) > 0.1]}) for times in trains]
+    assert_sorted(mix(frames), least_ari=0.97)
+
+
+def test_a_twin_that_comes_late_is_split_off_and_the_first_keeps_its_id(rng):
+    first = emitter(rng, cycle(rng, [400.0], 8e6), lost=0.1)
+    late = emitter(rng, cycle(rng, [513.3, 610, 700], 4e6, 4e6), lost=0.1)
+    pulses, truth = mix([first, late])
+    # The batch ends just after the twin has begun, too soon to notice it.
+    batch = int(np.flatnonzero(truth == 1)[5])
+    assert_sorted((pulses, truth), sorter=Sorter.by_auto(batch=batch))
+    said = outcomes(pulses, Sorter.by_auto(batch=batch))
+    assert set(said[0].labels.tolist()) <= {-1, 0}
+    (split,) = [split for outcome in said for split in outcome.splits]
+    assert (split.source, split.target) == (0, 1)
+    assert (truth[split.rows] == 1).all()
+
+
+def test_missing_values_lose_no_pulse(rng):
+    pair = [
+        emitter(rng, jittered(rng, 500 + 97 * k, 0.1, 1e6), 3000 * k, k, aoa=90 * k) for k in (1, 2)
+    ]
+    pulses, truth = mix(pair)
+    pulses.features[np.arange(len(pulses)), rng.integers(0, 4, len(pulses))] = np.nan
+    assert_sorted((pulses, truth))
+
+
+def test_rounded_values_are_not_clusters(rng):
+    twins = [emitter(rng, cycle(rng, [interval], 1e6)) for interval in (400.37, 733.3)]
+    pulses, truth = mix(twins)
+    pulses.features[:] = np.round(pulses.features / [1, 0.05, 1, 2]) * [1, 0.05, 1, 2]
+    assert_sorted((pulses, truth))
+
+
+def test_tight_clusters_at_random_times_are_emitters(rng):
+    times = [np.sort(rng.uniform(0, 1e6, 500)) for _ in range(3)]
+    assert_sorted(
+        mix([emitter(rng, t, 1000 * k + 1000, k + 1, aoa=60 * k) for k, t in enumerate(times)])
+    )
+
+
+def test_a_few_sparse_emitters_with_noiseless_drifting_bearings(rng):
+    radars = []
+    for k in range(5):
+        times = np.sort(rng.choice(np.arange(0, 1e7, 2e4), 35 + 10 * k, replace=False)) + 30 * k
+        radar = emitter(rng, times, 500 + 2000 * k + rng.normal(0, 10, len(times)), 100 * (k + 1))
+        radars.append(radar.with_columns(aoa_deg=45 + times * 3e-7 * (k % 3), pa_db=-80.0 - 9 * k))
+    assert_sorted(mix(radars), least_ari=1)
+
+
+def test_state_is_bounded(rng, monkeypatch):
+    monkeypatch.setattr(table, "MAX_SILENT", 4)
+    brief = [
+        emitter(rng, cycle(rng, [50.0], 2e4, 1e5 * k), 3000 + 90 * k, aoa=31 * k) for k in range(60)
+    ]
+    sorter = Sorter.by_auto(batch=500)
+    pulses, _ = mix(brief, noise(rng, 30_000, 6e6))
+    assert (
+        sum(len(outcome.pulses) for outcome in sorter.push(pulses)) > len(pulses) - 4 * KEPT_WAITING
+    )
+    assert sorter.auto.next_id > 50
+    assert len(sorter.remembered_ids()) < 20
+
+
+def awkward_pulses(rng):
+    count = rng.choice([0, 1, 2, 5, 7, 13, 40, 300, 1500])
+    times = [
+        np.zeros(count),
+        np.arange(count) * 100.0,
+        np.sort(rng.uniform(0, 1e6, count)),
+        np.sort(rng.integers(0, max(count // 4, 1), count)) * 1e3,
+        np.cumsum(rng.choice([1e-3, 50, 1e7], count)),
+        1e15 + np.arange(count) * 3.0,
+    ][rng.integers(6)]
+
+    def column(typical):
+        values = [
+            np.full(count, np.nan),
+            np.full(count, typical),
+            np.zeros(count),
+            np.round(typical + rng.normal(0, 1, count)),
+            rng.uniform(-400, 400, count),
+            typical * 10 ** rng.uniform(-9, 9, count),
+            typical + np.arange(count) // 20 * 7.0,
+        ][rng.integers(7)]
+        return np.where(rng.random(count) < rng.choice([0, 0, 0.4]), np.nan, values)
+
+    features = dict(zip(FEATURES, map(column, (9400.0, 1.0, -50.0, 359.0)), strict=True))
+    return Pulses.of(times, **features)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("method", ["auto", "box"])
+def test_every_row_comes_out_once_whatever_the_input(method):
+    for seed in range(120):
+        rng = np.random.default_rng(seed)
+        pulses, batch = awkward_pulses(rng), int(rng.choice([100, 5000]))
+        sorter = Sorter.by_auto(batch=batch) if method == "auto" else Sorter.by_box({}, 8, batch)
+        said = outcomes(pulses, sorter)
+        rows = np.concatenate([outcome.pulses.rows for outcome in said])
+        assert np.array_equal(np.sort(rows), pulses.rows)
+        assert all(
+            len(each.labels) == len(each.pulses) and (each.labels >= -1).all() for each in said
+        )
