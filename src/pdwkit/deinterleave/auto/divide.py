@@ -8,6 +8,7 @@ from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import SIGNATURE, unrolled
 from pdwkit.deinterleave.auto.density import Humps, find_humps
 from pdwkit.deinterleave.auto.kinship import BURST_PULSES, UNLIKE_DB, is_metronome, kinship
+from pdwkit.deinterleave.auto.overlap import two_trains
 from pdwkit.deinterleave.auto.pieces import KNOWN_SHARE, Piece
 from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, dead_time, order_evidence
 from pdwkit.pulses import AOA, PA, PW
@@ -68,8 +69,8 @@ def _cut(pool: Piece, members: IntArray, min_pulses: int) -> tuple[list[IntArray
     if kept.mean() < 1 - _SLIGHT_TRIM:
         return [members[kept]], False
     members = members[kept]
-    levels = _by_amplitude(pool[members], min_pulses) if len(members) >= 2 * min_pulses else []
-    return ([members[level] for level in levels], False) if levels else ([members], True)
+    sides = two_trains(pool[members], min_pulses) if len(members) >= 2 * min_pulses else []
+    return ([members[side] for side in sides], False) if sides else ([members], True)
 
 
 def _humps_on(node: Piece, axis: int) -> tuple[IntArray, Humps] | None:
@@ -184,21 +185,3 @@ def _by_burst(node: Piece, min_pulses: int) -> list[IntArray]:
         intervals
     )
     return bursts if rates_differ else []
-
-
-def _by_amplitude(node: Piece, min_pulses: int) -> list[IntArray]:
-    """Part trains that run at once at different levels. One beam's lobes are not such."""
-    if clash_share(node.times) < MIXED_SHARE or (found := _humps_on(node, PA)) is None:
-        return []
-    order, humps = found
-    ranges = sorted(humps.humps + humps.floors, key=lambda span: span[0] - span[1])
-    for start, stop in ranges:
-        level = np.sort(order[start:stop])
-        rest = np.setdiff1d(order, level, assume_unique=True)
-        rest.sort()
-        if min(len(level), len(rest)) < min_pulses:
-            continue
-        steady = node[level]
-        if clash_share(steady.times) < 2 * MIXED_SHARE and kinship(steady, node[rest]).clash:
-            return [level, rest]
-    return []

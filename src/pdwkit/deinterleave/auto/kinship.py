@@ -35,7 +35,7 @@ ADJACENT = 4.0
 # The least gap between two pieces' pulses that is a pulse interval, as a share of their own.
 _LEAST_GAP = 0.15
 BURST_PULSES = 128
-_SAME_LEVEL_DB = 1.0
+_FLAT_DB = 2.0
 _LIKE_RATE = 1.15
 _RUN_PULSES = 8
 _PULSES_FOR_A_CLASH = 24
@@ -85,7 +85,7 @@ def kinship(one: Piece, other: Piece) -> Kinship:
     if not together and _keep_one_interval(few, many):
         handovers = max(handovers, _SAME_PERIOD)
     if max(interlock, handovers) < _LEAST_TIMING and not locked:
-        if not bearing and _are_other_bursts(few, many):
+        if _are_other_bursts(few, many):
             return Kinship()
         like_rate = few.interval < _LIKE_RATE * many.interval
         if bearing and like_rate and _alike(few, many, PW) and _alike(few, many, RF, -0.5):
@@ -100,7 +100,7 @@ def kinship(one: Piece, other: Piece) -> Kinship:
         steps_db = np.fmin(
             np.abs(steps_db), np.abs(few_here.points[PA, adjacent] - beside).min(axis=0)
         )
-    if (amplitude := _amplitude_evidence(few, many, steps_db)) is None:
+    if (amplitude := _amplitude_evidence(few, many, steps_db, distances[adjacent])) is None:
         return Kinship()
     # A receiver that sweeps hands over from one emitter to another too.
     measured = few.course and few.roughness_db is not None
@@ -170,7 +170,7 @@ def _handovers(few: Piece, many: Piece) -> float:
     ends = np.concatenate([[0], switches, [len(times)]])
     runs = np.diff(ends)
     long_runs = np.minimum(runs[1:], runs[:-1]) >= _RUN_PULSES
-    windows = ADJACENT * np.where(long_runs, few.interval, many.interval)
+    windows = np.array([[1.5], [ADJACENT]]) * np.where(long_runs, few.interval, many.interval)
     prompt = (steps <= windows) & (steps > _LEAST_GAP * many.interval)
     # By chance, a run would start anywhere in the other piece's silence.
     silences = np.append(
@@ -178,7 +178,7 @@ def _handovers(few: Piece, many: Piece) -> float:
     )
     chances = np.minimum(windows / silences, _PROMPT_SHARE)
     odds = np.where(prompt, _PROMPT_SHARE / chances, (1 - _PROMPT_SHARE) / (1 - chances))
-    return float(np.minimum(np.log(odds), _MOST_FOR_A_HANDOVER).sum())
+    return float(np.minimum(np.log(odds), _MOST_FOR_A_HANDOVER).sum(axis=1).max())
 
 
 def drift_deg(slopes: FloatArray | float, silence_us: FloatArray | float) -> FloatArray:
@@ -197,16 +197,20 @@ def _bearing_evidence(few: Piece, many: Piece, times: FloatArray) -> float | Non
     return _SAME_BEARING if apart <= 1.2 * noise else 0.0 if apart <= 3 * noise else None
 
 
-def _amplitude_evidence(few: Piece, many: Piece, steps_db: FloatArray) -> float | None:
+def _amplitude_evidence(
+    few: Piece, many: Piece, steps_db: FloatArray, apart_us: FloatArray
+) -> float | None:
     """None if the amplitudes of adjacent pulses rule kinship out."""
-    steps_db = np.abs(steps_db[np.isfinite(steps_db)])
-    if few.roughness_db is None or many.roughness_db is None or not len(steps_db):
+    known = np.isfinite(steps_db)
+    if few.roughness_db is None or many.roughness_db is None or not known.any():
         return 0.0
-    usual = (2 if len(steps_db) > 3 else 4) * min(few.roughness_db, many.roughness_db) + 0.05
-    step = middle(steps_db)
-    if step > usual + _GAIN_RIPPLE_DB:
+    # A moving beam changes the level in step with the time between two pulses.
+    intervals = np.maximum(apart_us[known] / max(many.interval, 1e-9), 1)
+    usual = (2 if known.sum() > 3 else 4) * min(few.roughness_db, many.roughness_db) + 0.05
+    excess = middle(np.abs(steps_db[known]) - usual * np.minimum(intervals, ADJACENT) ** 0.7)
+    if excess > _GAIN_RIPPLE_DB:
         return None
-    return _SAME_FEATURE if step <= usual else _OTHER_LEVEL
+    return _SAME_FEATURE if excess <= 0 else _OTHER_LEVEL
 
 
 def _alike(few: Piece, many: Piece, axis: int, least_shared: float = 0.2) -> bool | None:
@@ -230,11 +234,17 @@ def _keep_one_interval(few: Piece, many: Piece) -> bool:
     return few.interval < 1.002 * many.interval and is_metronome(few) and is_metronome(many)
 
 
+def is_burst(piece: Piece) -> bool:
+    """Say whether a piece is short, and not known to be one pass of a beam at a bearing."""
+    swing_db = piece.spans[PA, 2] - piece.spans[PA, 0]
+    return len(piece) <= BURST_PULSES and bool(piece.course is None or swing_db < _FLAT_DB)
+
+
 def _are_other_bursts(few: Piece, many: Piece) -> bool:
-    """Short bursts that differ in both interval and level have only a signature in common."""
-    same_level = abs(few.spans[PA, 1] - many.spans[PA, 1]) < _SAME_LEVEL_DB
-    short = max(len(few), len(many)) <= BURST_PULSES
-    return short and not same_level and abs(few.interval / max(many.interval, 1e-9) - 1) > 0.02
+    """Bursts at different intervals have only a signature in common, as test signals do."""
+    if not (is_burst(few) and is_burst(many) and (is_metronome(few) or is_metronome(many))):
+        return False
+    return few.interval > 1.02 * many.interval
 
 
 def _may_be_locked(few: Piece, many: Piece, distances: FloatArray) -> bool:
