@@ -58,6 +58,7 @@ FORMS = {
     "csv": CSV,
     "no last line end": CSV.rstrip(),
     "windows": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "carriage returns": CSV.replace("\n", "\r"),
     "titles": "Site 4\n# started\n\n" + CSV + "# stopped\n\n",
     "decimal commas": FRAME.write_csv(separator=";", decimal_comma=True),
     "units below": "Time\tFreq\nms\tGHz\n"

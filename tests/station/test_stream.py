@@ -278,6 +278,12 @@ def test_a_mistake_gets_one_line(arguments, status, words, tmp_path, capsys, mon
     assert pl.read_csv("a.csv").equals(PULSES[:2])
 
 
+def test_a_source_of_bad_lines_alone_is_a_failure(tmp_path, capsys):
+    (path := tmp_path / "a.csv").write_text("toa_us,pa_db\n1,(44)\n2,(45)\n")
+    assert main(["stream", str(path)]) == 1
+    assert '"pa_db" is "(44)"' in capsys.readouterr().err
+
+
 def test_killed_at_random_and_resumed_it_ends_as_an_unbroken_run(start, tmp_path, capsys):
     """benchmarks/kills.py does the same with more kills."""
     simulate("paper", seed=1, pulses=90_000).write_csv(path := tmp_path / "a.csv")

@@ -41,10 +41,15 @@ class Station:
                 raise
             self._end()
             position = self._archive.saved.position
+            bad_lines = position.decoder.bad_lines if position.decoder else 0
+            if bad_lines and not (self._pipeline.reading.rows or self._stopped):
+                raise PdwkitError(
+                    "No line could be read. `pdwkit analyze` on a saved part says why."
+                )
             summary = dict(self._pipeline.summary())
             emitters = summary.pop("emitters")
             summary |= {
-                "bad_lines": position.decoder.bad_lines if position.decoder else 0,
+                "bad_lines": bad_lines,
                 "breaks": position.breaks,
                 "dropped_messages": self._feed.dropped_messages,
                 "emitters": emitters,

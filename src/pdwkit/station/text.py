@@ -50,6 +50,8 @@ class TextDecoder:
 
     def push(self, data: bytes, name: str, options: ReadOptions, last: bool) -> Table | None:
         """Take more bytes, and return the rows of the lines that they complete."""
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if self.overlong:
             _, line_end, data = data.partition(b"\n")
             self.overlong = not line_end
@@ -137,7 +139,7 @@ class TextDecoder:
         gaps = len(header.names) - 1
         line = pl.first()
         lines = pl.DataFrame({"line": data.decode(errors="replace").split("\n")})
-        lines = lines.select(line.str.strip_chars(" \r"))
+        lines = lines.select(line.str.strip_chars(" "))
         if separator == " ":
             lines = lines.select(line.str.strip_chars().str.replace_all(r"\s+", " "))
         bare = line.str.replace_all(_QUOTED_CELL, "x")
