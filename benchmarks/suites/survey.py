@@ -21,7 +21,7 @@ def run(data: Path | None, quick: bool) -> None:
     with tempfile.TemporaryDirectory() as name:
         files = [Path(name) / f"{seed}.h5" for seed in range(20 if quick else 100)]
         for seed, path in enumerate(files):
-            write_table(simulate("paper", seed)[:10_000], path)
+            write_table(simulate("modes", seed)[:10_000], path)
         _analyze(files[:1])
 
         def rows():

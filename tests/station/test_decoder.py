@@ -68,13 +68,14 @@ FORMS = {
     "dates": "time,rf_mhz\n" + "".join(f"2024-05-17T09:30:{n:02d}.25,9410\n" for n in range(60)),
     "json": JSON,
     "json with keys left out": JSON.replace(',"pw_us":null', ""),
+    "json in unix time": "".join(f'{{"toa_s":1700000000.{n * 730_001:09d}}}\n' for n in range(60)),
     "arrow": arrow(FRAME),
     "arrow with a dictionary": arrow(FRAME.cast({"note": pl.Categorical})),
     "arrow from polars": FRAME.write_ipc_stream(None).getvalue(),
 }
 
 
-@pytest.mark.parametrize("size", [29, 10**6])
+@pytest.mark.parametrize("size", [53, 10**6])
 @pytest.mark.parametrize("form", FORMS)
 def test_a_stream_reads_as_the_same_file_does(form, size, tmp_path):
     data = FORMS[form]

@@ -18,6 +18,8 @@ from pdwkit.live.sightings import Sighting
 from pdwkit.pulses import NO_EMITTER, Pulses
 
 _BATCHES_BETWEEN_TIDYING = 8
+# Descriptions that can wait are spread over the batches, so that no batch is slow.
+_PULSES_A_RENEWAL = 12_000
 
 
 @dataclass
@@ -95,7 +97,8 @@ class Lane:
             if emitter not in self.on_air
             and not (emitter in self.lost and self._was_noise(emitter))
         ]
-        due = roster.due(emitter for emitter in concerned if emitter in self.on_air)
+        most = max(len(outcome.pulses) // _PULSES_A_RENEWAL - len(fallen) - len(risen), 1)
+        due = roster.due((emitter for emitter in concerned if emitter in self.on_air), most)
         changed = sorted({*fallen, *risen, *due})
         roster.describe(changed, experts, self.on_air)
         for emitter in sorted(self.lost.keys() & risen):

@@ -14,9 +14,8 @@ from pdwkit.recognize.describer import Describer
 from pdwkit.tracks import TOA, Track
 
 # A description takes milliseconds, so it is renewed when the evidence has grown by this factor or
-# by this many pulses, and for a few emitters in a batch, so that no batch is slow.
+# by this many pulses.
 _GROWTH, _MOST_PULSES_BETWEEN = 8, 131_072
-_RENEWALS_A_BATCH = 3
 # Noise falls into any gate now and then. This many pulses show that its emitter is there.
 _HEARD_PULSES = 5
 # An emitter is lost after this many times the longest that it took to be heard, within a limit.
@@ -92,14 +91,14 @@ class Roster:
         concerned += [self._merge(merge) for merge in outcome.merges]
         return sorted(self.records.keys() & concerned)
 
-    def due(self, emitters: Iterable[int]) -> list[int]:
+    def due(self, emitters: Iterable[int], most: int) -> list[int]:
         """Return those of the emitters that most need a new description."""
         lags = {}
         for emitter in emitters:
             record, track = self.records[emitter], self.describer.tracks.get(emitter)
             if record.pulses >= record.due_at_pulses or _visit_us(track) != record.visit_us:
                 lags[emitter] = record.description.last_toa_us
-        return sorted(lags, key=lags.__getitem__)[:_RENEWALS_A_BATCH]
+        return sorted(lags, key=lags.__getitem__)[:most]
 
     def describe(self, emitters: Collection[int], experts: Experts, on_air: Iterable[int]) -> None:
         """Renew the emitters' descriptions."""

@@ -1,6 +1,8 @@
 """Lines of CSV or JSON from a live source. Where a file would be refused, a line is skipped."""
 
 import codecs
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -22,6 +24,7 @@ from pdwkit.live.notes import note_fault
 # With so many lines in hand and no field named, no header is still to come.
 _LINES_WITHOUT_A_HEADER = 50
 _QUOTED_CELL = r'"[^"]*"'
+_NUMBER = re.compile(r"[\d.]+")
 _PYTHON_NUMBERS = (b"NaN", b"-Infinity", b"Infinity")
 _TYPES = (pl.String(), pl.Int64(), pl.Float64(), cells.EXACT)
 
@@ -112,8 +115,7 @@ class TextDecoder:
         if not self.kinds or (comma and (b"." in data or separator == ",")):
             return None
         schema = {each: _TYPES[self.kinds.get(each, 0)] for each in names}
-        last_line = data[data.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace")
-        for kind, cell in zip(schema.values(), last_line.split(separator), strict=False):
+        for kind, cell in zip(schema.values(), _last_line(data).split(separator), strict=False):
             if kind == pl.Float64 and cells.outgrows_a_float(cell.strip().replace(",", ".")):
                 return None
         try:
@@ -170,6 +172,13 @@ class TextDecoder:
 
     def _json(self, data: bytes, name: str) -> pl.DataFrame:
         assert self.layout
+        names = self.layout.header.names
+        # Types that are known save two thirds of the time. Only floats are safe to assume.
+        is_known = {_TYPES[kind] for kind in self.kinds.values()} == {pl.Float64()}
+        if is_known and not any(map(cells.outgrows_a_float, _NUMBER.findall(_last_line(data)))):
+            schema = {each: _TYPES[self.kinds.get(each, 0)] for each in names}
+            with suppress(pl.exceptions.PolarsError):
+                return pl.read_ndjson(data, schema=schema)
         try:
             frame = json_lines.parse(data, name, 1)
         except (PdwkitError, pl.exceptions.PolarsError):
@@ -178,7 +187,6 @@ class TextDecoder:
             data = b"\n".join(line for line, good in lines if good)
             frame = json_lines.parse(data, name, 1) if data else pl.DataFrame()
         # A key that none of these lines has is blank in all of them.
-        names = self.layout.header.names
         if not names:
             names += frame.columns
         missing = [pl.lit(None).alias(each) for each in names if each not in frame.columns]
@@ -218,6 +226,10 @@ class TextDecoder:
             self.bad_lines += len(texts)
             note = f"{name}: a bad line was skipped: {where}{quoted(texts[0])}"
             note_fault(note, self.bad_lines - len(texts), self.bad_lines)
+
+
+def _last_line(data: bytes) -> str:
+    return data[data.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace")
 
 
 def _floats(text: pl.Series, mark: cells.Mark | None) -> pl.Series:
