@@ -238,3 +238,47 @@ def test_every_row_comes_out_once_whatever_the_input(method):
         assert all(
             len(each.labels) == len(each.pulses) and (each.labels >= -1).all() for each in said
         )
+
+
+def test_the_next_step_of_a_coarse_bearing_is_no_second_emitter(rng):
+    pulses, truth = mix(
+        [emitter(rng, jittered(rng, 300, 0.1, 2e6), aoa=99.0)], noise(rng, 300, 2e6)
+    )
+    pulses.features[:, 3] = np.round(pulses.features[:, 3] / 5) * 5
+    assert_sorted((pulses, truth))
+
+
+@pytest.mark.parametrize("other_rf", [3000.0, 9500.0])
+def test_one_interval_alone_does_not_join_unlike_emitters(other_rf):
+    times = np.arange(100) * 1000.0
+    pair = [
+        pl.DataFrame({"toa_us": times, "rf_mhz": 9000.0, "pw_us": 1.0}),
+        pl.DataFrame({"toa_us": times + 500, "rf_mhz": other_rf, "pw_us": 10.0}),
+    ]
+    assert_sorted(mix(pair), least_ari=1)
+
+
+def test_like_radars_whose_beams_pass_at_other_times_stay_apart(rng):
+    radars = []
+    for interval, scan_us, rf, aoa in ((1101.0, 2.45e6, 9420, 135), (961.0, 2.8e6, 9418.5, 137)):
+        times = cycle(rng, [interval], 1e8)
+        pa = -40 - 12 * ((times % scan_us - scan_us / 2) / 1e4) ** 2
+        radars.append(emitter(rng, times[pa > -65], rf, pa=pa[pa > -65], aoa=aoa))
+    assert_sorted(mix(radars))
+
+
+def test_a_sweeping_receiver_does_not_join_emitters_in_other_bands(rng):
+    pair = []
+    for turn, rf in enumerate((3000, 9400)):
+        times = jittered(rng, 300 + 150 * turn, 0.1, 2e6)
+        pair.append(emitter(rng, times[times // 5e4 % 2 == turn], rf))
+    assert_sorted(mix(pair))
+
+
+def test_trains_that_overlap_on_every_axis_part_by_their_amplitudes(rng):
+    pair = []
+    for k in range(2):
+        times = jittered(rng, 300 + 170 * k, 0.3, 1e6)
+        envelope = -55 + 12 * np.sin(times / (4e4 + 3e4 * k))
+        pair.append(emitter(rng, times, pw=1 + 0.04 * k, pa=envelope, lost=0.1))
+    assert_sorted(mix(pair), least_ari=0.9)

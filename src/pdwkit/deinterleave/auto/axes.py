@@ -10,7 +10,7 @@ from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, PW, RF, Pulses
 SIGNATURE = (AOA, PW, RF)
 
 # Rounding coarser than this is not a receiver's: such values are different settings.
-_COARSEST = {RF: (2.0, 0.0), PW: (0.1, 0.02), PA: (1.0, 0.0), AOA: (3.0, 0.0)}  # units, share
+_COARSEST = {RF: (2.5, 0.0), PW: (0.1, 0.02), PA: (1.0, 0.0), AOA: (6.0, 0.0)}  # units, share
 _FINEST_SHARE = 1e-7
 # No real bearing is steadier, so a noiseless one still gets a gate in which it can move.
 _FINEST_BEARING_DEG = 0.3

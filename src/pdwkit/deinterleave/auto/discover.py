@@ -9,7 +9,7 @@ from pdwkit.deinterleave.auto.axes import SIGNATURE
 from pdwkit.deinterleave.auto.cycle_search import find_trains
 from pdwkit.deinterleave.auto.cycles import Cycle
 from pdwkit.deinterleave.auto.divide import divide
-from pdwkit.deinterleave.auto.kinship import is_burst, kinship
+from pdwkit.deinterleave.auto.kinship import kinship
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, order_evidence
 from pdwkit.deinterleave.auto.spots import Ranks
@@ -87,7 +87,7 @@ class _Judge:
     def _is_lone_burst(self, piece: Piece) -> bool:
         """Only its timing tells a burst that is over from others like it."""
         over = 4 * np.ptp(piece.times) < self.pool.times[-1] - piece.times[-1]
-        return bool(over and is_burst(piece))
+        return bool(over and piece.is_burst)
 
     def trains(self, members: IntArray, most: int = _MOST_TRAINS) -> list[Find]:
         trains = find_trains(self.pool.times[members], self.min_pulses, most)

@@ -8,7 +8,8 @@ from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.assign import NO_GATE
 from pdwkit.deinterleave.auto.axes import coordinates, turn
 from pdwkit.deinterleave.auto.gates import bounds, fit
-from pdwkit.deinterleave.auto.kinship import Kinship, drift_deg, kinship
+from pdwkit.deinterleave.auto.kinship import Kinship, kinship
+from pdwkit.deinterleave.auto.likeness import drift_deg
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.step import Step, renumbered
 from pdwkit.deinterleave.auto.table import HISTORY_PULSES, GateTable

@@ -11,6 +11,9 @@ from pdwkit.pulses import AOA, PA
 
 # A feature describes a piece if at least this share of its pulses have it.
 KNOWN_SHARE = 0.5
+BURST_PULSES = 128
+_FLAT_DB = 2.0
+_METRONOME_SPREAD = 0.005
 _MAD_TO_SIGMA = 1.4826
 _SMOOTHING_PULSES = 16
 
@@ -83,6 +86,20 @@ class Piece:
     def interval(self) -> float:
         """The median interval."""
         return float(self.intervals[len(self.intervals) // 2])
+
+    @property
+    def is_metronome(self) -> bool:
+        """Whether it keeps one interval, but for lost pulses."""
+        count = len(self.intervals)
+        spread = self.intervals[int(0.55 * count)] - self.intervals[count // 8]
+        return bool(spread < _METRONOME_SPREAD * self.interval)
+
+    @property
+    def is_burst(self) -> bool:
+        """Whether it is short, and not known to be one pass of a beam at a bearing."""
+        if len(self) > BURST_PULSES:
+            return False
+        return bool(self.course is None or self.spans[PA, 2] - self.spans[PA, 0] < _FLAT_DB)
 
     @cached_property
     def course(self) -> Course | None:

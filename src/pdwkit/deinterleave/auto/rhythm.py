@@ -9,6 +9,8 @@ from pdwkit.arrays import FloatArray
 # One emitter leaves a gap after each pulse. Two, or noise, put about 5 % of their intervals
 # under half of their tenth percentile.
 MIXED_SHARE = 0.015
+# A pulse within this many intervals of another is next to it in a train, one lost pulse allowed.
+NEXT_IN_TRAIN = 2.5
 _REPEAT_TOLERANCE = 0.01
 _SHORT_TRAIN = 64
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.gates import GATE, Gates
-from pdwkit.deinterleave.auto.kinship import UNLIKE_DB
+from pdwkit.deinterleave.auto.likeness import UNLIKE_DB
 from pdwkit.deinterleave.batches import in_time_order
 from pdwkit.jit import lean_kernel
 from pdwkit.pulses import FEATURES, PA, Pulses

@@ -1,0 +1,74 @@
+"""Which features two pieces share. Evidence is in nats; None rules kinship out."""
+
+import math
+
+import numpy as np
+
+from pdwkit.arrays import FloatArray
+from pdwkit.deinterleave.auto.axes import middle, turn
+from pdwkit.deinterleave.auto.interleaving import ADJACENT, Interleaving
+from pdwkit.pulses import PA
+
+SAME_BEARING, SAME_FEATURE = 3.0, 2.5
+# A receiver's gain differs by this much between the channels of one emitter.
+_GAIN_RIPPLE_DB = 3.0
+# With noise and a beam's movement, adjacent pulses of one emitter seldom differ by this much.
+UNLIKE_DB = 5.0
+# Unheard, an emitter may move by a degree a second, up to a limit.
+_UNSEEN_DRIFT_DEG_A_US, _MOST_DRIFT_DEG = 1e-6, 30.0
+# Lower frequencies may be offsets, whose ratio means nothing.
+_WIDEST_TUNING, _LEAST_CARRIER_MHZ = 1.6, 300.0
+
+
+def bearing_evidence(pair: Interleaving) -> float | None:
+    """Compare the bearings where the pieces come closest in time."""
+    few, many = pair.few.course, pair.many.course
+    if few is None or many is None:
+        return 0.0
+    times = pair.sample.times[pair.closest]
+    (when, degrees), (other_when, other_degrees) = few.near(times), many.near(times)
+    drift = drift_deg(abs(few.slope) + abs(many.slope), np.abs(when - other_when))
+    apart = middle(np.abs(turn(degrees - other_degrees)) - drift)
+    noise = max(few.noise, many.noise)
+    return SAME_BEARING if apart <= 1.2 * noise else 0.0 if apart <= 3 * noise else None
+
+
+def drift_deg(slopes: FloatArray | float, silence_us: FloatArray | float) -> FloatArray:
+    """Return how far a bearing may have moved in a silence."""
+    return np.asarray(np.minimum((slopes + _UNSEEN_DRIFT_DEG_A_US) * silence_us, _MOST_DRIFT_DEG))
+
+
+def amplitude_evidence(pair: Interleaving) -> float | None:
+    """Compare the amplitudes of adjacent pulses."""
+    few, many = pair.few, pair.many
+    adjacent = pair.closest[pair.distances[pair.closest] <= ADJACENT * few.interval]
+    # The one pulse at a handover may be a stray, so those beside it may stand in.
+    offsets = [[0]] if pair.together else [[-1], [0], [1]]
+    others_db = many.points[PA].take(pair.nearest[adjacent] + offsets, mode="clip")
+    steps_db = np.fmin.reduce(np.abs(pair.sample.points[PA, adjacent] - others_db))
+    known = np.isfinite(steps_db)
+    if few.roughness_db is None or many.roughness_db is None or not known.any():
+        return 0.0
+    # A moving beam changes the level in step with the time between two pulses.
+    intervals = np.clip(pair.distances[adjacent[known]] / max(many.interval, 1e-9), 1, ADJACENT)
+    usual_db = (2 if known.sum() > 3 else 4) * min(few.roughness_db, many.roughness_db) + 0.05
+    excess_db = middle(steps_db[known] - usual_db * intervals**0.7)
+    if excess_db > 0:
+        return -SAME_FEATURE if excess_db <= _GAIN_RIPPLE_DB else None
+    # Rough amplitudes agree with anything.
+    return SAME_FEATURE if middle(steps_db[known]) < _GAIN_RIPPLE_DB else 0.0
+
+
+def alike(pair: Interleaving, axis: int, least_shared: float = 0.2) -> bool | None:
+    """Say whether the two cover much the same values on an axis; None if either lacks it."""
+    (low, _, high), (other_low, _, other_high) = pair.few.spans[axis], pair.many.spans[axis]
+    if math.isnan(low + other_low):
+        return None
+    shared = min(high, other_high) - max(low, other_low)
+    return bool(shared >= least_shared * (max(high, other_high) - min(low, other_low)))
+
+
+def in_other_bands(one_mhz: float, other_mhz: float) -> bool:
+    """Say whether two carriers are further apart than one transmitter tunes."""
+    low, high = sorted((one_mhz, other_mhz))
+    return bool(low > _LEAST_CARRIER_MHZ and high > _WIDEST_TUNING * low)
