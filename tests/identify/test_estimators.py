@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_blobs, make_circles
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
 from pdwkit.evaluate.transfer_paper_methods import accuracy, batch_svm
@@ -54,6 +55,7 @@ def test_scikit_learn_checks_pass(estimator):
         (list("abc"), -1, np.array),
         (list("abc"), -1, list),
         (list("abc"), None, np.array),
+        (list("abc"), "", np.array),
     ],
 )
 def test_every_way_to_leave_a_row_unlabelled(estimator, names, blank, container):
@@ -63,6 +65,25 @@ def test_every_way_to_leave_a_row_unlabelled(estimator, names, blank, container)
     model = clone(estimator).fit(np.vstack([source, target]), y, sample_domain=domain)
     assert model.classes_.tolist() == names
     assert model.score(target, np.array(names)[truth]) > 0.95
+    assert model.score(np.vstack([source, target]), y) == model.score(source, y[: len(source)])
+
+
+def test_a_search_is_scored_on_the_labelled_rows():
+    task = Task(*blobs([0, 1, 2]), *blobs([0, 1, 2], shift=0.5, seed=1))
+    X, y, domain = task.arguments(task.draw_labels(2, np.random.default_rng(0)))
+    search = GridSearchCV(TrAdaBoostSVM(2), {"C": [1, 10]}, cv=2).fit(X, y, sample_domain=domain)
+    assert search.best_score_ > 0.95
+
+
+def test_minus_one_counts_in_the_score_without_domains():
+    model = TrAdaBoostSVM().fit([[0.0], [1.0], [9.0], [10.0]], [0, 0, 1, 1])
+    assert model.score([[0.0], [9.0]], [0, -1]) == 0.5
+
+
+@pytest.mark.parametrize("estimator", [OnlineSVM(), *TRANSFER], ids=repr)
+def test_unlabelled_rows_need_domains(estimator):
+    with pytest.raises(ValueError, match="sample_domain"):
+        clone(estimator).fit([[0.0], [1.0], [2.0]], ["a", "b", None])
 
 
 @pytest.mark.parametrize("estimator", TRANSFER, ids=repr)
@@ -81,6 +102,8 @@ def test_bad_arguments_are_refused(estimator):
         clone(estimator).fit([[0.0], [1.0]], [-1, -1], sample_domain=[1, -1])
     with pytest.raises(ValueError, match="sample_domain"):
         clone(estimator).fit([[0.0], [1.0]], [0, 1], sample_domain=[0, 1])
+    with pytest.raises(ValueError, match="sample_domain"):
+        clone(estimator).fit([[0.0], [1.0], [2.0]], [0, 1, -1], sample_domain=[1, 1, 2])
 
 
 def test_tradaboost_weights_follow_the_published_rule():

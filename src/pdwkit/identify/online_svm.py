@@ -8,11 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import logsumexp, softmax
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils import check_scalar, gen_batches
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from pdwkit.arrays import FloatArray
-from pdwkit.identify.domains import Classifier
+from pdwkit.identify.domains import Classifier, check_labels
 from pdwkit.identify.online_kernels import KEPT, ORIGIN, STRETCH, WORK_ROWS, Machine, learn
 
 # Log-odds for each unit of margin: a row on the margin is on its side 19 times in 20.
@@ -74,7 +73,7 @@ class OnlineSVM(Classifier):
             ):
                 return self._learn(rows, labels, 1.0, classes)
         rows, labels = validate_data(self, X, y, reset="_machine" not in self.__dict__)
-        check_classification_targets(labels)
+        check_labels(labels)
         return self._learn(rows, labels, 1.0, classes)
 
     @property
