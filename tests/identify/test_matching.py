@@ -195,3 +195,18 @@ def test_each_learner_can_adapt(method):
         contents, "roof", shifted(known), "carrier", {i: f"type {i}" for i in range(3)}, method
     )
     assert named(Library(contents), shifted(known)) == [f"type {i}" for i in range(12)]
+
+
+@pytest.mark.parametrize(
+    ("field", "unit", "swing", "part", "far"),
+    [
+        ("rf", "mhz", (9380.0, 9440.0), 9425.0, 9460.0),
+        ("pri", "us", (900.0, 1100.0), 1070.0, 1400.0),
+    ],
+)
+def test_part_of_a_cycle_fits_the_whole(field, unit, swing, part, far):
+    sine = {f"{field}_pattern": "sine"}
+    taught = [radar(**sine, **{f"{field}_range_{unit}": swing})]
+    for mean, status in ((part, "known"), (far, "unknown")):
+        heard = radar(pulses=30, **sine, **{f"{field}_{unit}": mean})
+        assert identity(taught, heard).status == status

@@ -40,6 +40,10 @@ _MOSTLY_LOST = 0.6
 _CONFIDENT = 0.95
 # The error of a frequency that comes with no pattern and no spread.
 _ROUGH_RF_SHARE = 0.005
+# Until a whole cycle of these is seen, they have no range and their mean is that of the part
+# seen. An interval's is then known to this share, a quarter of a wide swing to either side.
+_CYCLES = ("sine", "triangular", "ramp_up", "ramp_down")
+_PART_CYCLE_SHARE = 0.05
 # A pattern seen in fewer pulses than this is believed in proportion.
 _PATTERN_PULSES = 32
 # A lesser mode with fewer pulses may be a patch of stray pulses, and names nothing.
@@ -122,7 +126,7 @@ def _frequency(mode: Description, pulses: int) -> dict[Parameter, Value]:
     edge = math.hypot(
         mode.rf_noise_mhz or 0.0, _edge_error(high - low, pulses, mode.rf_period_pulses)
     )
-    if mode.rf_pattern == "unknown":
+    if mode.rf_pattern == "unknown" or (mode.rf_pattern in _CYCLES and not mode.rf_range_mhz):
         # Too little was seen to tell noise from a swing, or to know where a swing ends.
         return {"rf_mhz": Value(low, high, edge or _ROUGH_RF_SHARE * abs(low))}
     values["rf_low_mhz"] = Value(low, low, edge)
@@ -145,6 +149,8 @@ def _interval(mode: Description, pulses: int) -> dict[Parameter, Value]:
         return {}
     if _rough(mode):
         return {"pri_us": Value(pri, pri, _ROUGH_SHARE * pri)}
+    if mode.pri_pattern in _CYCLES and not mode.pri_range_us:
+        return {"pri_us": Value(pri, pri, _PART_CYCLE_SHARE * pri)}
     low, high = _swing(mode.pri_range_us, mode.pri_levels_us, pri)
     if mode.pri_pattern == "stable":
         low = high = pri
