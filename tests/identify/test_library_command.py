@@ -17,6 +17,12 @@ SHEET = "name,mode,rf_min_mhz,rf_max_mhz,pw_us,pri_us\nHarbour,search,9380,9440,
 SAME_SHEETS = {
     "semicolons.csv": "Name;Mode;RF (GHz);Width (ns);PRF (kHz)\nHarbour;search;9,38 – 9,44;500..1500;1\n",
     "tolerance.csv": "name,mode,Frequency [MHz],PW (µs),pri_ms,note\nHarbour,search,9410±30,0.5 to 1.5,1,x\n",
+    "total.csv": SHEET
+    + ",,,,,\nTotal,1,9380,9440,,1000\nAverage:,,9380,9440,,\nSum (1 radar),,,,,\n",
+    "numbered.csv": "No.,name,mode,rf_mhz,pw_us,pri_us\n1,Harbour,search,9380-9440,0.5-1.5,1000\nTOTAL,1,,,,1000\n",
+    "spelt_out.csv": "Radar,Mode,Pulse repetition frequency (Hz),Centre frequency (MHz),Pulse length (us)\nHarbour,search,1000,9380-9440,0.5-1.5\n",
+    "cell_units.csv": "name,mode,rf_mhz,PW,PRI,PRF\nHarbour,search,9.38 GHz - 9.44 GHz,1 µs ± 50%,1ms,?\n",
+    "unit_row.csv": "name,mode,RF,PW,PRI\n,,GHz,ns,ms\nHarbour,search,9.38-9.44,500-1500,1\n",
     "list.toml": '[[emitter]]\nname="Harbour"\nmode="search"\nrf_mhz=[9380,9440]\npw_us={min=0.5,max=1.5}\npri_us=1000',
     "keys.toml": '[Harbour]\nrf_mhz=[9380,9440]\n[Harbour.search]\npw_us="0.5-1.5"\nprf_hz=1000',
     "nested.toml": '[[emitter]]\nname="Harbour"\nrf_mhz=[9380,9440]\n[[emitter.modes]]\nname="search"\npw_us=[0.5,1.5]\npri_us=1000',
@@ -113,6 +119,28 @@ def test_a_sheet_as_people_type_it(tmp_path, name):
     assert ranges == {key: pytest.approx(value) for key, value in expected.items()}
 
 
+def test_everyday_words_for_patterns_and_a_name_that_starts_like_a_total(tmp_path):
+    add_sheet(
+        tmp_path,
+        "name,pri_us,rf_pattern,pri_pattern\nTotal rig,500,Constant,Fixed\nB,700,Frequency hopping,Staggered\n",
+    )
+    entries = load_library("site.pdwlib").entries
+    assert [(e.name, e.signature.rf_pattern, e.signature.pri_pattern) for e in entries] == [
+        ("Total rig", "fixed", "stable"),
+        ("B", "hopping", "stagger"),
+    ]
+
+
+def test_slips_of_the_hand_are_named(tmp_path, capsys):
+    assert add_sheet(tmp_path, 'name = "A"\nrf_mhz = 9380-9440', "sheet.toml") == 1
+    assert "[200, 500]" in capsys.readouterr().err
+    add_sheet(tmp_path)
+    assert main(["library", "add", "sheet.csv", "site.pdwlib"]) == 2
+    assert "library file first" in capsys.readouterr().err
+    assert library("remove", "Harbour") == library("list") == 0
+    assert "no entries" in capsys.readouterr().out
+
+
 def test_an_edited_sheet_replaces_its_rows(tmp_path):
     add_sheet(tmp_path)
     assert names(pulses())["harbour"] == [("Harbour", "search")]
@@ -133,6 +161,14 @@ def test_scattered_measurements_of_one_name_join_up(tmp_path):
         ("name,rf,pri_us\nA,9410,1000\n", "no unit"),
         ("name,pri_us\nA,fast\n", "'fast'"),
         ("name,pri_us\nA,500-200\n", "backwards"),
+        ("name,pri_us\nA,800/1000\n", "pri_levels_us"),
+        ("name,pri_us\nA,8 9 10\n", "one number"),
+        ("name,pri_us\nA,800 us - 1 ms\n", "Write a number"),
+        ("name,pri_us\nA,1 ms ± 5\n", "Write a number"),
+        ("name,pri_us\nA,5 GHz\n", "Write a number"),
+        ("name,pri_us\nA,5-10%\n", "Write a number"),
+        ("name,pri_us\nTotal,5\n", "no emitters"),
+        ("name,pri_us\n", "no rows"),
         ("name,pri_us\nA,0\n", "above zero"),
         ("name,pri_min_us,pri_max_us\nA,500,\nB,1,2\n", "one end"),
         ("name,pri_us\nA,100\n,500\n", "entry 2"),

@@ -53,6 +53,8 @@ def add(
     from pdwkit.identify.teaching import import_sheet, teach
 
     _check_editable(library)
+    if library.is_dir() or source.suffix == ".pdwlib":
+        raise UsageError("Name the library file first, and then what to teach it from.")
     entries = sources.sheet(source, label, use, reading)
     if entries is None:
         if mode_column is None:
@@ -92,7 +94,10 @@ def list_(library: Path, /) -> None:
     from pdwkit.report.terminal import print_text
 
     contents = load_contents(library)
-    _print_entries(contents.entries)
+    if contents.entries:
+        _print_entries(contents.entries)
+    else:
+        print("The library has no entries.")
     for receiver, correction in contents.receivers.items():
         print_text(f"\nReceiver {receiver!r}: {correction.summary()}")
 

@@ -41,13 +41,23 @@ def sheet(
         return None
     if source.suffix.lower() == ".toml":
         with reading_errors(where, "TOML"):
-            rows = _toml_rows(tomllib.loads(str(from_path(source).best() or "")))
+            text = str(from_path(source).best() or "")
+        try:
+            rows = _toml_rows(tomllib.loads(text))
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise PdwkitError(
+                f"{where}: is not TOML ({error}). Put text in quotes, and write a range as"
+                " [200, 500]."
+            ) from error
     else:
         table = load_table(source, reading)
         if "toa" in reading.columns or not is_sheet(table.columns):
             return None
         with reading_errors(where, "a table"):
-            rows = table.frame.lazy().head(_MOST_SHEET_ROWS + 1).collect().to_dicts()
+            # A row of units under the header completes the columns' names.
+            headers = {c: f"{c} ({unit})" for c, unit in table.units.items() if c != label}
+            frame = table.frame.lazy().rename(headers)
+            rows = frame.head(_MOST_SHEET_ROWS + 1).collect().to_dicts()
     if len(rows) > _MOST_SHEET_ROWS:
         raise PdwkitError(f"{where}: has over {_MOST_SHEET_ROWS:,} rows. Import a part at a time.")
     origin = str(source.resolve())

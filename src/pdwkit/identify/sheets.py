@@ -3,7 +3,6 @@
 import logging
 import math
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ import numpy as np
 from pdwkit.emitters import PriPattern, RfPattern
 from pdwkit.errors import PdwkitError
 from pdwkit.identify.matching import drift
+from pdwkit.identify.sheet_cells import cell_numbers, cell_pattern, cell_text, is_blank
 from pdwkit.identify.signatures import (
     MAIN_PARAMETERS,
     SITE_PARAMETERS,
@@ -45,13 +45,32 @@ _SYNONYMS = {
     "rate": "prf",
     "amplitude": "pa",
     "bearing": "aoa",
-    "pulse": "",
-    "repetition": "",
+    "prt": "pri",
+    **dict.fromkeys(("pulse", "repetition", "centre", "center", "nominal", "typical"), ""),
 }
-_NAME_COLUMNS = ("name", "emitter name", "emitter", "signal", "type", "label", "mode")
+# Words that mean something else together than apart.
+_PHRASES = {
+    re.compile(r"\b(repetition|rep) freq(uency)?\b"): "prf",
+    re.compile(r"\b(repetition|rep) (time|period)\b"): "pri",
+    re.compile(r"\bpulse (length|duration)\b"): "pw",
+}
+_NAME_COLUMNS = (
+    "name",
+    "emitter name",
+    "radar name",
+    "emitter",
+    "radar",
+    "signal",
+    "type",
+    "label",
+    "mode",
+)
 _TIME_WORDS = {"toa", "time", "timestamp", "arrival", "start", "t", "ts"}
-_NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?"
-_RANGE = re.compile(rf"({_NUMBER}?)(?:\s*(\.\.\.?|[-–—]|to|±|\+/?-)\s*({_NUMBER}))?")
+# What a spreadsheet's closing rows are called: "Total", "Grand total:", "Sum (7 radars)".
+_SUMMARY = re.compile(
+    r"((grand |sub-?)?totals?|sum|summe|gesamt|count|average|mean|[合总總][计計])\s*(\(.*\)|:.*)?",
+    re.IGNORECASE,
+)
 # So many rows of single values under one name are measurements with scatter, not variants.
 _CLOUD_ROWS = 10
 # More rows than this add nothing to a cloud's outline.
@@ -62,7 +81,8 @@ _CLOUD_KEPT = 200
 class _Column:
     header: str
     quantity: str
-    scale: float
+    scale: float | None
+    """`None` if the header has no unit, so that each cell needs its own."""
     part: str
     """One of "min", "max", "levels", or "" for a value or a whole range."""
     offset: bool
@@ -93,9 +113,11 @@ def sheet_entries(
     headers = list(dict.fromkeys(header for row in rows for header in row))
     plain = {" ".join(_words(header)): header for header in headers}
     label = label or next((plain[name] for name in _NAME_COLUMNS if name in plain), None)
+    if not rows:
+        raise PdwkitError(f"{where}: has no rows. Add one for each emitter or mode.")
     if label not in headers:
         raise PdwkitError(
-            f"{where}: has no column {label or 'name'!r}, or no rows. Give each"
+            f"{where}: has no column {label or 'name'!r}. Give each"
             " row a `name`, or say which column holds the names with --label COLUMN."
         )
     texts = {key: plain.get(key) for key in ("mode", "rf pattern", "pri pattern")}
@@ -114,26 +136,40 @@ def sheet_entries(
 
     entries = []
     for number, row in enumerate(rows, start=1):
-        if not any(_text(cell) for cell in row.values()):
+        if not any(cell_text(cell) for cell in row.values()):
             continue
-        name = _text(row.get(label))
+        name = cell_text(row.get(label))
+        if summary := _summary(row, name):
+            logging.getLogger("pdwkit").info("%s: left out the summary row %r.", where, summary)
+            continue
         try:
             if not name:
-                raise ValueError(f'has nothing under "{label}". Give it a name')
-            mode, rf_pattern, pri_pattern = (_text(row.get(key or "")) for key in texts.values())
+                raise ValueError(f'has nothing under "{label}". Repeat the name on each row')
+            mode, rf_pattern, pri_pattern = (
+                cell_text(row.get(key or "")) for key in texts.values()
+            )
             signature = _signature(row, columns, rf_pattern, pri_pattern)
         except ValueError as error:
             called = f" ({name!r})" if name else ""
             raise PdwkitError(f"{where}: entry {number}{called} {error}.") from error
         entries.append(Entry(name=name, mode=mode or None, signature=signature))
+    if not entries:
+        raise PdwkitError(f"{where}: has no emitters. Add a row for each emitter or mode.")
     return _with_clouds(entries)
 
 
 def _words(header: str) -> list[str]:
-    plain = header.lower().replace("µ", "u").replace("μ", "u")
-    return [
-        word for found in re.findall(r"[a-z0-9]+", plain) if (word := _SYNONYMS.get(found, found))
-    ]
+    plain = re.sub(r"[^a-z0-9]+", " ", header.lower().replace("µ", "u").replace("μ", "u"))
+    for phrase, meaning in _PHRASES.items():
+        plain = phrase.sub(meaning, plain)
+    return [word for found in plain.split() if (word := _SYNONYMS.get(found, found))]
+
+
+def _summary(row: Mapping[str, Any], name: str) -> str | None:
+    """Return what a row of totals calls itself. Under the names it may have a count, or nothing."""
+    cells = (cell_text(cell) for cell in row.values())
+    title = next(filter(None, cells)) if not name or name.isdecimal() else name
+    return title if _SUMMARY.fullmatch(title) else None
 
 
 def _column(header: str, where: str) -> _Column | None:
@@ -146,20 +182,14 @@ def _column(header: str, where: str) -> _Column | None:
     _, units, usual = _QUANTITIES[quantity]
     others = words - quantities - parts - {"offset", "range"}
     unit = " ".join(others)
-    if unit in units:
-        return _Column(header, quantity, units[unit], "".join(parts), "offset" in words)
-    if len(others) <= 1 and (not unit or unit in _TO_MHZ | _TO_US):
+    if unit in units or not unit:
+        return _Column(header, quantity, units.get(unit), "".join(parts), "offset" in words)
+    if unit in _TO_MHZ | _TO_US:
         raise PdwkitError(
             f'{where}: column "{header}" has no unit that fits. End its name with one, as in'
             f" {'_'.join([quantity, *parts, usual])}."
         )
     return None
-
-
-def _text(cell: object) -> str:
-    if isinstance(cell, float):
-        return "" if math.isnan(cell) else f"{cell:.15g}"
-    return "" if cell is None else str(cell).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def _signature(
@@ -169,9 +199,9 @@ def _signature(
     levels: dict[Parameter, tuple[float, ...]] = {}
     offset = False
     for column in columns:
-        if not _text(cell := row.get(column.header)):
+        if is_blank(cell := row.get(column.header)):
             continue
-        numbers = [column.scale * number for number in _numbers(cell, column)]
+        numbers = _numbers(cell, column)
         if column.quantity in ("pw", "pri", "prf", "pulses") and min(numbers) <= 0:
             raise ValueError(f'has {cell!r} under "{column.header}". It must be above zero')
         offset |= column.quantity == "rf" and (column.offset or min(numbers) < 0)
@@ -200,45 +230,25 @@ def _signature(
         values=values,
         levels=levels,
         frequency_kind=("offset" if offset else "carrier") if "rf_mhz" in values else None,
-        rf_pattern=_pattern(rf_pattern, get_args(RfPattern)),
+        rf_pattern=cell_pattern(rf_pattern, get_args(RfPattern)),
         rf_confidence=1.0,
-        pri_pattern=_pattern(pri_pattern, get_args(PriPattern)),
+        pri_pattern=cell_pattern(pri_pattern, get_args(PriPattern)),
         pri_confidence=1.0,
     )
 
 
 def _numbers(cell: object, column: _Column) -> list[float]:
-    """Read a value, a range, or for levels a list."""
-    text = unicodedata.normalize("NFKC", _text(cell)).lower()
-    text = text.replace("\N{MINUS SIGN}", "-").strip("[]() ")
-    joint = None
-    if isinstance(cell, list | tuple):
-        parts = [_text(item) for item in cell]
-    elif column.part == "levels":
-        parts = re.split(r"\s*[;/|]\s*|,?\s+", text)
-        parts = text.split(",") if len(parts) == 1 else parts
-    elif found := _RANGE.fullmatch(text):
-        first, joint, last = found.groups()
-        parts = [first, last] if joint else [first]
-    else:
-        parts = text.split(", ")
+    """Read a cell in its own unit, or else in its column's."""
+    _, units, usual = _QUANTITIES[column.quantity]
     said = f'has {cell!r} under "{column.header}"'
-    if any(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", part) for part in parts):
-        raise ValueError(f"{said}, where the comma may mark decimals or thousands. Leave it out")
-    readable = parts and all(re.fullmatch(_NUMBER, part) for part in parts)
-    numbers = [float(part.replace(",", ".")) for part in parts] if readable else [math.nan]
-    if not all(map(math.isfinite, numbers)) or (len(parts) > 2 and column.part != "levels"):
-        raise ValueError(f"{said}. Write a number, or a range such as 200-500")
-    if joint in ("±", "+-", "+/-"):
-        return [numbers[0] - numbers[1], numbers[0] + numbers[1]]
-    return numbers
-
-
-def _pattern(text: str, names: Sequence[Any]) -> Any:
-    name = re.sub(r"\W+", "_", text.lower()) or "unknown"
-    if name not in names:
-        raise ValueError(f"has the pattern {text!r}. Use one of {', '.join(names)}")
-    return name
+    try:
+        numbers, unit = cell_numbers(cell, units, listed=column.part == "levels")
+    except ValueError as error:
+        raise ValueError(f"{said}. {error}") from error
+    if (scale := units[unit] if unit else column.scale) is None:
+        example = "_".join(filter(None, (column.quantity, column.part, usual)))
+        raise ValueError(f"{said}, with no unit. End the column's name with one, as in {example}")
+    return [scale * number for number in numbers]
 
 
 def _with_clouds(entries: Sequence[Entry]) -> list[Entry]:
