@@ -282,3 +282,12 @@ def test_trains_that_overlap_on_every_axis_part_by_their_amplitudes(rng):
         envelope = -55 + 12 * np.sin(times / (4e4 + 3e4 * k))
         pair.append(emitter(rng, times, pw=1 + 0.04 * k, pa=envelope, lost=0.1))
     assert_sorted(mix(pair), least_ari=0.9)
+
+
+def test_a_capture_of_a_few_pulses_for_each_emitter(rng):
+    radars = []
+    for k in range(6):
+        times = cycle(rng, rng.uniform(700, 1200, 1 + k % 3), 2e4)
+        channels = rng.choice([0, 30, 55, 90], len(times)) * (k % 2)
+        radars.append(emitter(rng, times, 2000 + 1000 * k + channels, 1 + k, -70 + 5 * k, 55 * k))
+    assert_sorted(mix(radars))

@@ -12,7 +12,7 @@ _CELLS = 256
 # Two stretches differ in density if that is this much likelier (in nats) than that they do not.
 _STEP_EVIDENCE = 7.0
 # Fewer values than this lie close together by chance too often.
-_FEWEST_SPACINGS = 3
+_FEWEST_SPACINGS = 4
 # The arcs of one sinusoid or one lumpy cluster dip less than this.
 _LEAST_DIP = 1.4
 # A stretch at a hump's end is not part of it if it is this much thinner than the peak,

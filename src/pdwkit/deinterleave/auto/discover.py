@@ -1,6 +1,7 @@
 """Finding what may be emitters among pulses that no gate took."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from pdwkit.pulses import AOA, PW, RF
 
 # Evidence in nats. Chance reaches neither in a million pulses of noise.
 _ORDER_EVIDENCE, _ORDER_AND_SURPRISE = 18.0, 28.0
+_SOME_ORDER = 6.0
 # One transmitter's spread, from the 10th to the 90th percentile, is within these: degrees, log
 # width, and a share of the carrier.
 _TIGHT = {AOA: 12.0, PW: 0.25, RF: 0.01}
@@ -53,6 +55,12 @@ def discover(pool: Piece, min_pulses: int, *, thorough: bool) -> list[Find]:
     return finds
 
 
+class _Tightness(IntEnum):
+    LOOSE = 0
+    AGAINST_THE_POOL = 1
+    AS_A_TRANSMITTER = 2
+
+
 class _Judge:
     def __init__(self, pool: Piece, min_pulses: int) -> None:
         self.pool, self.min_pulses = pool, min_pulses
@@ -64,16 +72,10 @@ class _Judge:
         finds, crowds = [], []
         for members in pieces:
             piece = self.pool[members]
-            tight = self._is_tight(piece)
+            tight = self._tightness(piece)
             order = order_evidence(piece.times, least_gap=0.2 if tight else 0.45)
-            if not (
-                order >= _ORDER_EVIDENCE
-                or (tight and len(piece) >= _LEAST_TIGHT_PULSES and tight > 1)
-                or (
-                    (tight or order > _ORDER_EVIDENCE / 3)
-                    and order + self.ranks.surprise(members) >= _ORDER_AND_SURPRISE
-                )
-            ):
+            orderly = order > _SOME_ORDER
+            if not self._is_emitter(members, tight, order):
                 crowds.append(members)
             else:
                 mixed = clash_share(piece.times) >= MIXED_SHARE
@@ -81,8 +83,17 @@ class _Judge:
                 if not trains and self._is_lone_burst(piece):
                     trains = self.trains(members, most=1)
                     trains = [each for each in trains if len(each.members) > 0.8 * len(members)]
-                finds += trains or [Find(members, orderly=order > _ORDER_EVIDENCE / 3)]
+                finds += trains or [Find(members, orderly=orderly)]
         return finds, crowds
+
+    def _is_emitter(self, members: IntArray, tight: _Tightness, order: float) -> bool:
+        """Order suffices, and so does tightness; short of either, they add up."""
+        if order >= _ORDER_EVIDENCE:
+            return True
+        if tight == _Tightness.AS_A_TRANSMITTER and len(members) + 2 * order >= _LEAST_TIGHT_PULSES:
+            return True
+        promising = tight != _Tightness.LOOSE or order > _SOME_ORDER
+        return promising and order + self.ranks.surprise(members) >= _ORDER_AND_SURPRISE
 
     def _is_lone_burst(self, piece: Piece) -> bool:
         """Only its timing tells a burst that is over from others like it."""
@@ -108,8 +119,7 @@ class _Judge:
                 return trains
         return []
 
-    def _is_tight(self, piece: Piece) -> int:
-        """2 if a piece is as tight as a transmitter, 1 if only against the pool, else 0."""
+    def _tightness(self, piece: Piece) -> _Tightness:
         spread = piece.spans[:, 2] - piece.spans[:, 0]
         pool_spread = self.pool.spans[:, 2] - self.pool.spans[:, 0]
         # A whole receiver channel is narrow too, so a spread like the pool's must be very small.
@@ -118,5 +128,5 @@ class _Judge:
         physical = {axis for axis in SIGNATURE if spread[axis] <= limits[axis]}
         relative = {a for a in SIGNATURE if spread[a] <= _TIGHT_SHARE_OF_POOL * pool_spread[a]}
         if len(physical) >= 2 or (len(self.axes) == 1 and physical & relative):
-            return 2
-        return int(len(physical | relative) >= 2)
+            return _Tightness.AS_A_TRANSMITTER
+        return _Tightness.AGAINST_THE_POOL if len(physical | relative) >= 2 else _Tightness.LOOSE

@@ -13,6 +13,7 @@ from pdwkit.pulses import AOA, PW
 
 # A cut at a shallow valley takes the tails off clusters, so deep ones on any axis go first.
 _DEEP_DIP, _DEEP_BEARING_DIP = 12.0, 5.0
+_SMALL_PULSES = 400
 # Trimming under the first share off a piece reveals no new valley; the second changes every axis.
 _SLIGHT_TRIM, _LARGE_TRIM = 0.1, 0.3
 # A burst has values of its own if they spread over less than this share of all the bursts'.
@@ -27,8 +28,11 @@ def divide(pool: Piece, members: IntArray, min_pulses: int) -> list[IntArray]:
         members = pending.pop()
         if len(members) >= min_pulses:
             parts, final = _cut(pool, members, min_pulses)
-            if not final and 0 < sum(map(len, parts)) < len(members) / 2:
-                # So large a floor may be a wide emitter, and the humps mere bumps on it.
+            taken = sum(map(len, parts))
+            if not final and 0 < taken < len(members) * (
+                1 if len(members) < _SMALL_PULSES else 0.5
+            ):
+                # A large floor may be a wide emitter, and among few pulses any floor may be one.
                 pending.append(np.setdiff1d(members, np.concatenate(parts), assume_unique=True))
             parts = [part for part in parts if len(part) >= min_pulses]
             (pieces if final else pending).extend(parts)

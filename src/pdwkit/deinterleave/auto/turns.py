@@ -61,11 +61,11 @@ def rejoined(
     def takes_turns(number: int, size: int) -> bool:
         if not meetings[number] or clashes[number] > _STRANGER_CLASHES * meetings[number]:
             return False
-        if size < min_pulses:  # too few to tell by, and harmless only between others
-            return bool(inner_start <= ranges[number][0] < inner_stop)
+        if size < min_pulses:  # too few to tell by: strays, unless between others or a fair share
+            return bool(inner_start <= ranges[number][0] < inner_stop or size > len(node) / 12)
         slow = meetings[number] < size / 8 and size > len(node) / 8
         far = in_other_bands(*node.points[RF, order[[ranges[number][0], ranges[largest][0]]]])
-        if slow or far or meetings[number] < _TELLING_MEETINGS:
+        if slow or far or meetings[number] < min(_TELLING_MEETINGS, size):
             return is_kin(number)
         # Two clocks at related rates never clash either, which takes a closer look.
         if even or not part(number).is_metronome:
