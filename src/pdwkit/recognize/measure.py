@@ -1,16 +1,18 @@
 """From a run of one mode's pulses to its description."""
 
 import math
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
 from pdwkit.arrays import FloatArray
 from pdwkit.emitters import Description
 from pdwkit.pulses import PW, RF, Pulses
+from pdwkit.recognize.channels import hopper_checked, scattered
 from pdwkit.recognize.classifier import MAX_CONFIDENCE, EvidenceModel
 from pdwkit.recognize.levels import find_levels
 from pdwkit.recognize.models import PatternModel
+from pdwkit.recognize.passes import pass_starts, with_uneven_silences, without_silences
 from pdwkit.recognize.series import Series
 from pdwkit.recognize.shapes import Shape, measure_shape
 from pdwkit.recognize.study import FIRST_LOOK_PULSES, Study, study
@@ -32,10 +34,33 @@ _FEW_FLAWS = 0.1
 # Widths differ if they are this far apart, both as a ratio and against their noise.
 _WIDTH_GAP, _WIDTH_GAP_SDS = math.log(1.08), 6.0
 _LEAST_WIDTH_SHARE = 0.03
+# A radar may send on two frequencies at once, but not on two as close as this.
+_ONE_FREQUENCY_SHARE = 0.001
+# A receiver's timing noise is taken to be under this share of the interval.
+_STEADY_SHARE = 0.001
+_TIMING = [
+    *(each.name for each in fields(Description) if each.name.startswith("pri_")),
+    *("frame_us", "toa_noise_us", "lost_share"),
+]
 
 
 def describe_run(run: Pulses, whole: bool, model: PatternModel) -> Description:
     """Describe one or more pulses in time order. `whole` says that they are all there are."""
+    if (starts := pass_starts(run)) is None:
+        return _describe_looks(run, whole, model)
+    described = _describe_looks(with_uneven_silences(run, starts), whole, model)
+    if described.pri_pattern not in ("stable", "jitter", "dwell_switch"):
+        # Among so many silences, the model takes equal intervals for a stagger.
+        closed = _describe_looks(without_silences(run, starts), whole, model)
+        # Closing up also hides a real stagger, whose levels then show as noise.
+        noise_us = described.toa_noise_us or _STEADY_SHARE * (closed.pri_us or 0)
+        if closed.pri_pattern == "stable" and (closed.toa_noise_us or 0) < 2 * noise_us:
+            described = replace(described, **{key: getattr(closed, key) for key in _TIMING})
+    first_us, last_us = run.toa_us[[-described.pulses, -1]].tolist()
+    return replace(described, first_toa_us=first_us, last_toa_us=last_us)
+
+
+def _describe_looks(run: Pulses, whole: bool, model: PatternModel) -> Description:
     look = FIRST_LOOK_PULSES
     while True:
         excerpt = len(run) > _WORTH_CUTTING * look
@@ -54,6 +79,14 @@ def _describe(studied: Study, whole: bool, model: PatternModel) -> Description:
     verdict = (
         model.judge(studied) if isinstance(model, EvidenceModel) else model.classify([pulses])[0]
     )
+    if (hops := studied.rf) and verdict.rf_pattern == "hopping":
+        if (errors := scattered(hops)) is not None:
+            features = pulses.features.copy()
+            features[np.isin(features[:, RF], hops.series.values[errors]), RF] = np.nan
+            studied = study(replace(pulses, features=features))
+            verdict = replace(verdict, rf_pattern="fixed")
+        else:
+            verdict = replace(verdict, rf_pattern=hopper_checked(hops))
     if studied.rf and np.ptp(studied.rf.series.bulk) < _WANDER_MHZ:
         verdict = replace(verdict, rf_pattern="fixed", rf_confidence=MAX_CONFIDENCE)
     named = Description(
@@ -62,7 +95,19 @@ def _describe(studied: Study, whole: bool, model: PatternModel) -> Description:
         last_toa_us=float(pulses.toa_us[-1]),
         **vars(verdict),
     )
+    if _clock_too_coarse(pulses):
+        return _with_frequencies(
+            replace(named, pri_pattern="unknown", pri_confidence=None), studied
+        )
     return _with_frequencies(_with_intervals(named, studied, whole), studied)
+
+
+def _clock_too_coarse(pulses: Pulses) -> bool:
+    """Say whether many distinct pulses on one frequency share a time, which hides the intervals."""
+    tied = np.flatnonzero(pulses.toa_us[1:] == pulses.toa_us[:-1])
+    changes = np.abs(pulses.features[tied + 1] - pulses.features[tied])
+    hopped = changes[:, RF] > _ONE_FREQUENCY_SHARE * np.abs(pulses.features[tied, RF])
+    return bool(np.sum((changes > 0).any(axis=1) & ~hopped) > _FEW_FLAWS * len(pulses))
 
 
 def _complete(described: Description, studied: Study, look: int) -> bool:
@@ -95,6 +140,10 @@ def _with_intervals(known: Description, studied: Study, whole: bool) -> Descript
         return replace(known, pri_us=alignment.mean_us if usable else None)
 
     shape = measure_shape(studied.pri, pattern, alignment)
+    # Levels that differ by less than a receiver's own noise are one level.
+    levels, noise_us = shape.levels or (0.0,), shape.noise or 0.0
+    if pattern == "stagger" and np.ptp(levels) < noise_us < _STEADY_SHARE * min(levels):
+        return _with_intervals(replace(known, pri_pattern="stable"), studied, whole)
     # The mean of the intervals that were sent, unless they are a part that could mislead.
     own = pattern != "stagger" and (whole or pattern in ("stable", "jitter"))
     pri_us = alignment.mean_us if own or shape.mean is None else shape.mean

@@ -9,11 +9,12 @@ import numpy as np
 from pdwkit.arrays import FloatArray
 from pdwkit.emitters import Description, Mode, Span
 from pdwkit.pulses import FULL_CIRCLE_DEG, Pulses
+from pdwkit.recognize.channels import joined
 from pdwkit.recognize.levels import find_levels
 from pdwkit.recognize.measure import describe_run, typical
 from pdwkit.recognize.models import PatternModel
 from pdwkit.recognize.scan import scan_period_us
-from pdwkit.timing.robust import median
+from pdwkit.timing.robust import median, step_of
 from pdwkit.tracks import AOA, PA, RF, TOA, Track
 
 # Two patterns tell modes apart only if each is this sure.
@@ -85,7 +86,9 @@ def _mode(track: Track, group: Sequence[int], described: Sequence[Description]) 
 
 def _with_channels(hopper: Description, rf_mhz: FloatArray) -> Description:
     """Find a hopper's channels among more frequencies than it was described from."""
-    found = find_levels(rf_mhz[np.isfinite(rf_mhz)], hopper.rf_noise_mhz or _DRIFT_MHZ)
+    rf_mhz = rf_mhz[np.isfinite(rf_mhz)]
+    found = find_levels(rf_mhz, hopper.rf_noise_mhz or _DRIFT_MHZ)
+    found = joined(found, step_of(rf_mhz, _DRIFT_MHZ))
     channels = found.centres[found.sizes >= _LEAST_CHANNEL_SHARE * found.sizes.max()].tolist()
     if len(channels) < len(hopper.rf_levels_mhz or (0, 0)):
         return hopper

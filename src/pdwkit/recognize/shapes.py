@@ -6,6 +6,7 @@ import numpy as np
 
 from pdwkit.arrays import FloatArray
 from pdwkit.emitters import Span
+from pdwkit.recognize.channels import joined
 from pdwkit.recognize.steps import Steps, dwell_steps, stagger_steps
 from pdwkit.recognize.study import Fits
 from pdwkit.recognize.waves import WAVES
@@ -52,8 +53,9 @@ def measure_shape(fits: Fits | None, pattern: str, alignment: Alignment) -> Shap
         return _stepped(fits, stagger_steps(fits, alignment), held=False)
     if pattern == "dwell_switch":
         return _stepped(fits, dwell_steps(fits, alignment), held=True)
-    channels = series.mean + series.sd * fits.levels.centres
-    steps = Steps(channels, fits.levels.nearest(series.scaled), None, cyclic=False)
+    found = joined(fits.levels, fits.step / series.sd, series.sd)
+    channels = series.mean + series.sd * found.centres
+    steps = Steps(channels, found.nearest(series.scaled), None, cyclic=False)
     return _stepped(fits, steps if len(channels) > 1 else None, held=False)
 
 

@@ -1,0 +1,68 @@
+"""Trains that are heard for a few pulses on each pass of a beam."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.pulses import PA, Pulses
+from pdwkit.timing.robust import median
+
+# A gap of this many usual intervals is no run of lost pulses.
+_SILENCE_INTERVALS = 50
+_LEAST_PASSES = 4
+# Shorter bursts are codes, such as a wildlife tag's. Longer passes need no special care.
+_PASS_PULSES = (5, 48)
+_LEAST_BEAM_DB = 3.0
+# Bursts are compared over this many turns, in which a beam slips against the pulses.
+_COMPARED_TURNS = 8
+# With 40 % of the pulses lost, this share of a frame's bursts still start on time.
+_ON_TIME_SHARE = 1 / 3
+# False pulses in the pauses of a frame make its bursts seem less even than this.
+_EVEN_TURN, _EVEN_SHARE = 0.05, 0.8
+_GOLDEN_SHARE = 0.6180339887
+
+
+def pass_starts(run: Pulses) -> IntArray | None:
+    """Return where each pass but the first starts, or None if the run is not short passes."""
+    gaps_us = np.diff(run.toa_us)
+    if len(gaps_us) < _LEAST_PASSES or not (usual_us := median(gaps_us)):
+        return None
+    starts = np.flatnonzero(gaps_us > _SILENCE_INTERVALS * usual_us) + 1
+    if len(starts) < _LEAST_PASSES:
+        return None
+    if not _PASS_PULSES[0] <= median(np.diff(starts).astype(np.float64)) <= _PASS_PULSES[1]:
+        return None
+    swept = _rises_and_falls(run.features[:, PA], starts)
+    return starts if swept or _slips(run.toa_us[starts], usual_us) else None
+
+
+def _rises_and_falls(pa_db: FloatArray, starts: IntArray) -> bool:
+    ends_db = np.maximum(pa_db[starts[:-1]], pa_db[starts[1:] - 1])
+    return median(pa_db[(starts[:-1] + starts[1:]) // 2] - ends_db) > _LEAST_BEAM_DB
+
+
+def _slips(starts_us: FloatArray, usual_us: float) -> bool:
+    """Say whether bursts come evenly, yet out of step with their pulses as no frame does."""
+    turns_us = np.diff(starts_us)
+    turn_us = median(turns_us)
+    if np.mean(np.abs(turns_us - turn_us) < _EVEN_TURN * turn_us) < _EVEN_SHARE:
+        return False
+    turns = min(_COMPARED_TURNS, len(starts_us) - 2)
+    slips_us = starts_us[turns:] - starts_us[:-turns] - turns * turn_us
+    return bool(np.mean(np.abs(slips_us) < usual_us / 4) < _ON_TIME_SHARE)
+
+
+def with_uneven_silences(run: Pulses, starts: IntArray) -> Pulses:
+    """Lengthen each silence differently, so that none can be taken for an interval."""
+    added_us = np.zeros(len(run))
+    silences_us = run.toa_us[starts] - run.toa_us[starts - 1]
+    added_us[starts] = silences_us * (_GOLDEN_SHARE * np.arange(len(starts)) ** 2 % 1)
+    return replace(run, toa_us=run.toa_us + added_us.cumsum())
+
+
+def without_silences(run: Pulses, starts: IntArray) -> Pulses:
+    """Start each pass on the last pulse of the one before. A stable train stays one."""
+    gaps_us = np.diff(run.toa_us, prepend=run.toa_us[0])
+    gaps_us[starts] = 0.0
+    return replace(run, toa_us=gaps_us.cumsum())[gaps_us > 0]
