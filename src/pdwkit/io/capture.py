@@ -31,6 +31,8 @@ from pdwkit.readings import Reading
 _SAMPLE_ROWS = 4096
 # Unwrapped, a counter's times are in order but for a few late pulses; a shuffled table's are not.
 _MOST_LATE_SHARE = 0.1
+# Pulses of different emitters do coincide, but not this often among so many.
+_MANY_TIES, _LEAST_STEPS = 0.45, 32
 _DEFAULT = ReadOptions()
 
 log = logging.getLogger("pdwkit")
@@ -88,11 +90,12 @@ def open_capture(
         numbers, dated = _numbers(table, columns)
         reading = understand(table, columns, options, dated, partial(_sample, numbers), notes)
         reading, found = _settle_clock(numbers, reading)
-        notes += _findings(reading, found)
+        batches = _batches(numbers, reading, found)
+        notes += _findings(reading, found) + _shared_times(batches)
         reading = replace(
             reading, rows=found.rows, rows_left_out=found.impossible["toa"], notes=tuple(notes)
         )
-        capture = Capture(table, reading, _batches(numbers, reading, found), sensor)
+        capture = Capture(table, reading, batches, sensor)
     for note in notes:
         log.info("%s: %s", table.name, note)
     return capture
@@ -176,6 +179,17 @@ def _findings(reading: Reading, found: Survey) -> list[str]:
     if found.steps_back:
         notes.append(f"Time goes back at {counted(found.steps_back, 'row')}. Pulses were sorted.")
     return notes
+
+
+def _shared_times(batches: Batches) -> list[str]:
+    """Say so if many of the first pulses share a time, as that spoils what is made of intervals."""
+    steps_us = np.diff(next(batches(), Pulses.of()).toa_us[:_SAMPLE_ROWS])
+    if len(steps_us) < _LEAST_STEPS or (share := np.mean(steps_us == 0)) < _MANY_TIES:
+        return []
+    return [
+        f"{100 * share:.0f} % of the first pulses have the time of the one before. Rows that are "
+        "repeated, or times that were rounded (as a spreadsheet does), give wrong emitters."
+    ]
 
 
 def _batches(numbers: Frame, reading: Reading, found: Survey) -> Batches:

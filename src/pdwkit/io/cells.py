@@ -42,6 +42,7 @@ _NUMBERS = {
 }
 _POINT, _COMMA = (re.compile(form) for form in _NUMBERS.values())
 _MOMENT = re.compile(r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[./-]\d\d?[./-]\d{2,4}|\d\d?:\d\d:\d\d")
+_WITH_UNIT = re.compile(r"[+-]?[\d.,]+ ?([pnuµμm]?s|[kMG]?Hz|dB\w*|deg|°)")
 _LONG_DECIMAL = re.compile(r"\d{9,19}\.\d+")
 _ISO_FORMS = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "%#z")]
 # The years that nanoseconds in 64 bits can hold.
@@ -135,6 +136,8 @@ def first_fault(text: pl.Series) -> tuple[int, str] | None:
     if len(neither := (~(point | comma)).arg_true()):
         if _MOMENT.match(cells[neither[0]]):
             return neither[0], NOT_A_TIME
+        if _WITH_UNIT.fullmatch(cells[neither[0]]):
+            return neither[0], "is not a number. Put a unit in the column's name, not in its cells"
         return neither[0], "is not a number. Correct it or leave it blank"
     return None
 

@@ -53,7 +53,19 @@ def choose_columns(table: Table, options: ReadOptions, notes: list[str]) -> dict
             notes.append(f"The {WORDS[field]} is column {quoted(best[0])}, not {listed(others)}.")
     if "toa" not in chosen:
         raise PdwkitError(f"{table.name}: {_no_time(table)}")
+    unknown = [name for name, m in meanings.items() if not m and name not in chosen.values()]
+    for field in (field for field in FIELDS if field not in chosen and field not in stated):
+        if likely := [name for name in unknown if _has_unit_of(field, name, table)]:
+            notes.append(
+                f"No column is known as the {WORDS[field]}. If it is {quoted(likely[0])}, "
+                f"add {option('column', f'{field}={likely[0]}')}."
+            )
     return {field: chosen[field] for field in FIELDS if field in chosen}
+
+
+def _has_unit_of(field: str, column: str, table: Table) -> bool:
+    unit = table.units.get(column) or unit_in(column, field)
+    return bool(unit and measures(unit, field))
 
 
 def choose_units(

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pdwkit.io.cells import is_value
-from pdwkit.io.names import distinct, meaning, plain
+from pdwkit.io.names import distinct, meaning, plain, spellings
 from pdwkit.io.units import unit_named
 
 COMMENT_MARKS = ("#", "%", "//")
@@ -53,7 +53,7 @@ def find_header(rows: Sequence[Row], wanted: Collection[str] = ()) -> Header:
         if run > _RUN_OF_DATA:
             break
         if 2 * values < _width(row):
-            fields = sum(bool(meaning(cell)) or plain(cell) in known for cell in row if cell)
+            fields = sum(bool(meaning(cell) or known & spellings(cell)) for cell in row if cell)
             # A lone word such as "Time" above a wider table is a title.
             if fields > most and (fields > 1 or (len(row) >= width and not values)):
                 best, most = index, fields
@@ -69,6 +69,9 @@ def find_header(rows: Sequence[Row], wanted: Collection[str] = ()) -> Header:
     names = distinct(_uncommented(rows[best])[:used])
     below = next((index for index in filled if index > best), None)
     if below is not None and (units := _units(names, _uncommented(rows[below]))):
+        # A cell such as "12.5 ns" is a unit only if the next row does not go on like it.
+        if any(_units(names, rows[index]) for index in filled if below < index <= below + 1):
+            return Header(names, {}, True, best + 1)
         return Header(names, units, True, below + 1)
     return Header(names, {}, True, best + 1)
 

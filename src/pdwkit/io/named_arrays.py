@@ -15,6 +15,7 @@ from pdwkit.io.names import meaning
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.spill import gathered
 from pdwkit.io.table import Frame, Table
+from pdwkit.io.units import unit_named
 
 # A matrix with more columns than this, and fewer rows, has a row for each field.
 _MOST_FIELDS = 32
@@ -62,10 +63,24 @@ def table_among(arrays: Mapping[str, Any], name: str, options: ReadOptions) -> T
         )
     found = ranked[best[0]][1]
     if isinstance(found, dict) and best[0]:
-        return Table(name=name, frame=side_by_side(found, name))
+        units = {column: unit for column, array in found.items() if (unit := _unit_of(array))}
+        return Table(name=name, frame=side_by_side(found, name), units=units)
     array = next(iter(found.values())) if isinstance(found, dict) else found
+    if array.dtype.kind == "c":
+        raise PdwkitError(
+            f"{name}: holds complex samples, not pulses. Save them as a recording, "
+            'as with samples.astype("complex64").tofile("capture.cf32").'
+        )
     frame = side_by_side(array, name)
     return Table(name=name, frame=frame, headed=bool(array.dtype.names))
+
+
+def _unit_of(array: Any) -> str | None:
+    """Return the unit in an HDF5 dataset's attributes."""
+    for key, value in getattr(array, "attrs", {}).items():
+        if key.lower() in ("unit", "units") and isinstance(value, str | bytes):
+            return unit_named(value if isinstance(value, str) else value.decode(errors="replace"))
+    return None
 
 
 def side_by_side(source: Any, name: str) -> Frame:

@@ -25,7 +25,8 @@ _NAMES = {
     "pw": ("pw pulsewidth pulseduration pulselength", "width duration pd", "dur length"),
     "pa": (
         "pa amplitude amp ampl toplevel",
-        "power pwr level peakpower toppower relativepower rssi magnitude mag signalstrength",
+        "power pwr level peakpower peakpwr pkpower pkpwr peaklevel peakamplitude toppower "
+        "relativepower rssi magnitude mag signalstrength",
         "sig signal strength",
     ),
     "aoa": ("aoa doa anglearrival directionarrival", "bearing azimuth az lob", "angle direction"),
@@ -81,6 +82,15 @@ def unit_in(name: str, field: str) -> str | None:
     # An unknown word may end in a unit's letters by chance, as "items" does.
     units = [unit for _, unit in _readings(name, _ENDINGS[:1]) if unit and measures(unit, field)]
     return units[0] if units else None
+
+
+def spellings(name: str) -> set[str]:
+    """Return the plain ways to call a column: with its unit, and without.
+
+    >>> sorted(spellings("Zeit [s]"))
+    ['zeit', 'zeits']
+    """
+    return {plain(name), *(plain(stem) for stem, unit in _readings(name, _ENDINGS[:1]) if unit)}
 
 
 def names_sensor(name: str) -> bool:

@@ -13,7 +13,7 @@ from pdwkit.io.cells import SAMPLE_ROWS, decimal_mark
 from pdwkit.io.grid import Grid
 from pdwkit.io.header import Header, find_header
 from pdwkit.io.messages import listed, quoted
-from pdwkit.io.names import meaning
+from pdwkit.io.names import meaning, plain, spellings
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.table import Table
 from pdwkit.progress import Progress
@@ -25,7 +25,7 @@ _NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
 
 
 def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Table:
-    """Read the first sheet that has a column of times, or else the first that has cells."""
+    """Read the first of the sheets that name a column of times and the most other fields."""
     if zipfile.is_zipfile(path):
         limits.check_archive(path, name)
         _check_extent(path, name)
@@ -38,8 +38,7 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
             found[sheet] = header, rows[header.body : header.body + SAMPLE_ROWS]
     if not found:
         return Table(name=name, frame=pl.DataFrame())
-    timed = [sheet for sheet, (header, _) in found.items() if _has_time(header, options)]
-    sheet = (timed or list(found))[0]
+    sheet = max(found, key=lambda each: _fields_named(found[each][0], options))
     header, sample = found[sheet]
 
     cells = _cells(book, sheet)[header.body :, : len(header.names)]
@@ -75,9 +74,12 @@ def _cells(book: fastexcel.ExcelReader, sheet: str, rows: int | None = None) -> 
     )
 
 
-def _has_time(header: Header, options: ReadOptions) -> bool:
-    known = (found.field == "toa" for found in map(meaning, header.names) if found)
-    return any(known) or options.columns.get("toa") in header.names
+def _fields_named(header: Header, options: ReadOptions) -> int:
+    """Count the fields that a header names; none unless the time is among them."""
+    written = set().union(*map(spellings, header.names))
+    fields = {found.field for found in map(meaning, header.names) if found}
+    fields |= {field for field, name in options.columns.items() if plain(name) in written}
+    return len(fields) if "toa" in fields else 0
 
 
 def _check_extent(path: Path, name: str) -> None:

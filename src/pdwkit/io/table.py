@@ -10,7 +10,7 @@ import polars as pl
 
 from pdwkit.errors import PdwkitError
 from pdwkit.io.messages import listed, quoted
-from pdwkit.io.names import plain
+from pdwkit.io.names import plain, spellings
 from pdwkit.pulses import FrequencyKind
 
 Frame = pl.DataFrame | pl.LazyFrame
@@ -48,13 +48,14 @@ class Table:
         return frame.columns if isinstance(frame, pl.DataFrame) else frame.collect_schema().names()
 
     def column(self, wanted: str) -> str:
-        """Return the column that a user means: by name, in any case, or by number from 1."""
+        """Return the column that a user means: by number from 1, or by name, however written."""
         columns = self.columns
         if wanted in columns:
             return wanted
         if wanted.isdecimal() and 1 <= float(wanted) <= len(columns):
             return columns[int(wanted) - 1]
         alike = [name for name in columns if plain(name) == plain(wanted)]
+        alike = alike or [name for name in columns if plain(wanted) in spellings(name)]
         # The Turing layout's labels are the column `label`.
         alike = alike or [name for name in columns if f"{name}s" == wanted]
         if len(alike) != 1:
