@@ -207,6 +207,19 @@ def test_an_analysis_shows_each_mode_with_its_fitted_pattern(show, tmp_path):
     assert sorted(sentences) == ["Stable interval 1.25 ms", "Stable interval 480 µs"]
 
 
+def test_a_rotating_radar_opens_on_one_pass(show, tmp_path):
+    sent_us = np.cumsum(np.resize([2500.0, 2800.0, 3100.0], 30_000))
+    heard_us = sent_us[sent_us % 12.345e6 < 120_000]
+    pdwkit.analyze({"toa_us": heard_us, "one": 0 * heard_us}, group_by="one").save(tmp_path / "out")
+    page = show((tmp_path / "out" / "report.html").read_text(encoding="utf-8"))
+    page.click("#emitters tbody tr")
+    settle(page)
+    # Two passes would leave the middle of the plot empty, but for its grid.
+    script = """c => new Set(new Uint32Array(
+        c.getContext("2d").getImageData(c.width / 2, 7, 60, c.height - 45).data.buffer)).size"""
+    assert page.eval_on_selector("#detail canvas", script) > 10
+
+
 def test_a_capture_of_times_alone_plots_intervals(show):
     page = show(scene_page(features=()))
     assert list(pictures(page)) == ["On the air", "Interval since the emitter's last pulse"]

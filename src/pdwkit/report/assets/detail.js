@@ -5,6 +5,7 @@ const FIRST_VIEW_PULSES = 70;
 const FIRST_VIEW_CYCLES = 2.5;
 // An interval this many times the usual is a silence, across which no line is drawn.
 const SILENCE = 12;
+const LEAST_PASS = 7;
 const HISTOGRAM_BINS = 120;
 
 function showDetail(panel, emitter, modeNumber = 0) {
@@ -100,6 +101,16 @@ function statistics(emitter) {
     : [];
 }
 
+// The most pulses that were heard between two silences.
+function longestPass(intervals, usual) {
+  let [longest, length] = [0, 0];
+  for (const interval of intervals) {
+    length = interval < SILENCE * usual ? length + 1 : 1;
+    longest = Math.max(longest, length);
+  }
+  return longest;
+}
+
 // The shortest stretch of time that holds `length` pulses, which avoids the gaps of a beam.
 function densest(t, length) {
   const last = Math.min(length, t.length) - 1;
@@ -115,7 +126,10 @@ function plotRun(parent, emitter, mode) {
   const intervals = t.map((time, i) => time - t[i - 1]);
   const usual = quantile(sortedFinite(intervals), 0.5);
   const clock = axisFor("t", extent(t));
-  clock.show(densest(t, Math.round(Math.max(FIRST_VIEW_PULSES, FIRST_VIEW_CYCLES * mode.cycle))));
+  const wanted = Math.round(Math.max(FIRST_VIEW_PULSES, FIRST_VIEW_CYCLES * mode.cycle));
+  // A burst that is one cycle needs its pause in view. Two passes of a beam would be two lines.
+  const pass = longestPass(intervals, usual);
+  clock.show(densest(t, pass > Math.max(LEAST_PASS, mode.cycle) ? Math.min(wanted, pass) : wanted));
   const joined = (i) => intervals[i] < SILENCE * usual;
 
   const overlay = (key, measured, fit, guides, trim) => {
