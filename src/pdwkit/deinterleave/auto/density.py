@@ -32,7 +32,8 @@ class Humps:
 
 def find_humps(values: FloatArray, deep_dip: float) -> Humps:
     """Cut sorted values at their valleys: only at those `deep_dip` times down, if there are any."""
-    edges = np.linspace(0, len(values) - 1, min(len(values), _CELLS)).astype(np.int64)
+    count = min(len(values), _CELLS)
+    edges = np.arange(count) * (len(values) - 1) // (count - 1)
     edges = edges[: _join_alike(values, edges, np.empty(len(edges)))]
     places, ends = values[edges].tolist(), edges.tolist()
     density = [

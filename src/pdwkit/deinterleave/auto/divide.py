@@ -80,12 +80,14 @@ def _humps_on(node: Piece, axis: int) -> tuple[IntArray, Humps] | None:
     values = node.points[axis, known]
     if axis == AOA:
         values = unrolled(values)
-    order = np.argsort(values)
+    order = values.argsort()
     return known[order], find_humps(values[order], _DEEP_BEARING_DIP if axis == AOA else _DEEP_DIP)
 
 
 def _by_burst(node: Piece, min_pulses: int) -> list[IntArray]:
     """Part bursts that keep to values, or an interval, of their own, as a beam's passes don't."""
+    if node.intervals[-1] < _DEEP_DIP * node.intervals[len(node) // 4]:
+        return []
     humps = find_humps(node.times, _DEEP_DIP).humps
     if sum(stop - start for start, stop in humps) == len(node) and len(humps) == 1:
         return []

@@ -21,6 +21,7 @@ BINS = 128
 # Amplitude needs no histogram, so its row holds the log of the interval.
 WAIT = PA
 _WAIT_OCTAVES = 10.0
+_WAIT_CENTRES = 2 ** ((np.arange(BINS) + 0.5) * _WAIT_OCTAVES / BINS)
 # However regular a train has been, a pulse at any time is this likely, against its mean rate.
 _LEAST_HAZARD = 0.03
 _LEAST_GAIN = 1 / 16
@@ -191,7 +192,7 @@ def _fit_waits(gate: np.void, piece: Piece) -> None:
     low = math.log(max(gate["dead_us"], busy / 64) / 2)
     high = low + _WAIT_OCTAVES * math.log(2)
     shares = _fit_row(gate, WAIT, np.log(intervals + 1e-300), low, high)
-    waits = np.exp(np.linspace(low, high, 2 * BINS + 1)[1::2])
+    waits = math.exp(low) * _WAIT_CENTRES
     still_waiting = shares[::-1].cumsum()[::-1] + 1 / len(intervals)
     hazard = shares * gate["scale"][WAIT] / waits / still_waiting
     gate["table"][WAIT] = np.log(np.maximum(hazard, np.minimum(_LEAST_HAZARD / busy, 1 / waits)))

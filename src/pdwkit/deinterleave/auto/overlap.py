@@ -11,7 +11,7 @@ from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, scarcity_e
 from pdwkit.deinterleave.auto.step import members_of
 from pdwkit.pulses import AOA, PW, Pulses
 
-_CUTS = (0.05, 0.12, 0.25, 0.37, 0.5, 0.63, 0.75, 0.88, 0.95)
+_CUTS = np.array([0.05, 0.12, 0.25, 0.37, 0.5, 0.63, 0.75, 0.88, 0.95])
 # In nats. With ample evidence for a cut, each side may still hold several trains.
 _LEAST_EVIDENCE, _AMPLE_EVIDENCE = 7.0, 40.0
 _REFITS = 3
@@ -60,10 +60,10 @@ def _rough_cut(piece: Piece) -> tuple[BoolArray, float]:
         if axis == AOA:
             values = turn(values - piece.spans[AOA, 1])
         ordered = np.sort(values[~np.isnan(values)])
-        for share in _CUTS:
-            cut = ordered[int(share * len(ordered))]
-            alike = int(np.count_nonzero((values[first] < cut) == (values[first + 1] < cut)))
-            evidence = scarcity_evidence(alike, len(first), share**2 + (1 - share) ** 2)
+        cuts = ordered[(_CUTS * len(ordered)).astype(np.int64), None]
+        alike = ((values[first] < cuts) == (values[first + 1] < cuts)).sum(axis=1)
+        for cut, share, count in zip(cuts, _CUTS.tolist(), alike.tolist(), strict=True):
+            evidence = scarcity_evidence(count, len(first), share**2 + (1 - share) ** 2)
             if evidence > best_evidence:
                 best, best_evidence = values < cut, evidence
     return best, best_evidence

@@ -65,7 +65,9 @@ class Piece:
         return len(self.times)
 
     def __getitem__(self, index: IntArray | slice) -> "Piece":
-        return Piece(self.times[index], self.points[:, index])
+        if isinstance(index, slice):
+            return Piece(self.times[index], self.points[:, index])
+        return Piece(self.times[index], self.points.take(index, axis=1))
 
     def known(self, axis: int) -> tuple[FloatArray, FloatArray] | None:
         """Return the times and values of a feature, if it describes this piece."""

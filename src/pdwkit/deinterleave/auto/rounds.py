@@ -26,6 +26,8 @@ from pdwkit.deinterleave.auto.step import members_of, renumbered
 from pdwkit.pulses import AOA, Pulses
 
 _ROUNDS = 6
+# With this share of the pulses left after a round, the next can be the next review's first.
+_LITTLE_CHANGED = 0.8
 # A gate made from fewer pulses misses channels and tails, which then get gates of their own.
 _WORTH_WAITING_FOR = 48
 _FIT_PULSES = 2048
@@ -46,7 +48,8 @@ class Rounds:
     gates: Gates
     steps: FloatArray
     min_pulses: int
-    # Pulses from this time on can wait for the next review.
+    # How many pulses can wait for the next review, and from what time on.
+    may_wait: int
     patient_from_us: float
 
     def run(self, loose: BoolArray) -> tuple[Gates, IntArray] | None:
@@ -74,6 +77,8 @@ class Rounds:
                 if len(members) >= self.min_pulses:
                     _start(gate, pool[members[:_FIT_PULSES]])
             pulses = pulses[assign(new.copy(), pulses) == NO_GATE]
+            if _LITTLE_CHANGED * len(pool) < len(pulses) <= self.may_wait:
+                break
         if len(self.gates) == known:
             return None
         found = self.sort()

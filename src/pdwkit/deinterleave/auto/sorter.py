@@ -88,7 +88,8 @@ class AutoSorter:
             return step
         self.steps = np.maximum(self.steps, rounding_steps(review.pulses.features))
         kept_from_us = max(loose_us[-KEPT_WAITING:][0], self.batch_starts_us[-_PATIENT_BATCHES:][0])
-        step = review.run(self.steps, self.min_pulses, np.inf if last else kept_from_us)
+        patience = (0, np.inf) if last else (KEPT_WAITING, kept_from_us)
+        step = review.run(self.steps, self.min_pulses, *patience)
         self.waiting = Pulses.of()
         strayed_us = step.pulses.toa_us[step.places == NO_GATE]
         self.usual_strays = int(np.count_nonzero(strayed_us >= self.batch_starts_us[-1]))
@@ -96,7 +97,7 @@ class AutoSorter:
 
     def _review_is_due(self, strays: int) -> bool:
         return (
-            strays > 1.2 * self.usual_strays + 4 * self.usual_strays**0.5 + 2 * self.min_pulses
+            strays > 1.4 * self.usual_strays + 4 * self.usual_strays**0.5 + 2 * self.min_pulses
             or self.unreviewed_strays > _STRAYS_BETWEEN_REVIEWS
             or self.unreviewed_batches >= _BATCHES_BETWEEN_REVIEWS
         )
