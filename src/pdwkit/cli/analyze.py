@@ -45,14 +45,10 @@ def analyze(
     if workers is not None and (workers < 1 or scheduler):
         raise UsageError("--workers is a count of 1 or more, and is not for use with --scheduler.")
 
-    from pdwkit.analysis import run_analysis
     from pdwkit.io.results import check_writable
-    from pdwkit.report.terminal import print_emitters
-    from pdwkit.stages import Stages
 
     if out is not None:
         check_writable(out)
-    stages = Stages(options)
     if len(files) > 1 or scheduler:
         from pdwkit.survey.jobs import Request
         from pdwkit.survey.running import print_survey, run_survey
@@ -64,8 +60,13 @@ def analyze(
             rows, findings = run_survey(files, out, request, scheduler or workers, progress)
         print_survey(rows, findings)
         return
+
+    from pdwkit.analysis import run_analysis
+    from pdwkit.report.terminal import print_emitters
+    from pdwkit.stages import Stages
+
     with progress_bar() as progress:
-        result = run_analysis(files[0], reading, stages, group_by, progress)
+        result = run_analysis(files[0], reading, Stages(options), group_by, progress)
         if out is not None:
             progress("Writing", 0, None)
             result.save(out, report=report, also=also)

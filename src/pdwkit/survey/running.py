@@ -30,6 +30,10 @@ def run_survey(
     summary = out / SUMMARY_FILE if out else None
     if summary and summary.exists() and not _is_ours(summary):
         raise PdwkitError(f"{printable(summary)}: is no summary of ours. Use another --out.")
+    if request.options.library or request.options.model or request.options.settings:
+        from pdwkit.stages import Stages  # only here: the workers wait while it loads
+
+        Stages(request.options)  # a bad file fails once, and not for every capture
     jobs = plan(files, out, request)
     rows: dict[Path, Row] = {}
     for done, job in enumerate(jobs):
