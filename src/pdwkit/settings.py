@@ -11,6 +11,7 @@ from pdwkit.errors import PdwkitError
 from pdwkit.files import replacing
 
 FORMAT = 1
+_THRESHOLDS = ("rf", "pw", "pa", "aoa")
 
 Cell = Literal["gru", "lstm", "rnn"]
 Preset = Literal["fast", "paper"]
@@ -44,6 +45,12 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     batch: Count = 3000
     thresholds: dict[str, Positive] = {}
     model: ModelSettings | None = None
+
+    def __post_init__(self) -> None:
+        # A misspelt threshold would be ignored, and emitters that differ only there would merge.
+        for name in self.thresholds:
+            if name not in _THRESHOLDS:
+                raise ValueError(f"the threshold {name!r} is not one of {', '.join(_THRESHOLDS)}")
 
 
 class _Version(msgspec.Struct):

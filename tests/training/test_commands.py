@@ -87,7 +87,7 @@ def test_patterns_may_be_typed_freely_and_once_a_train(tmp_path, labelled):
         (lambda f: f.with_columns(rf_pattern=pl.lit("chirp")), 'train "0" has "chirp"'),
         (lambda f: f.with_columns(train=pl.col("train") // 2), 'has "agile" and "fixed"'),
         (lambda f: f.with_columns(train=pl.int_range(pl.len())), "no train has 16 pulses"),
-        (lambda f: f.filter(pl.col("train") < 3), "There are 3 trains"),
+        (lambda f: f.filter(pl.col("train") < 3), "to learn from: 3"),
     ],
 )
 def test_trains_that_cannot_be_used_get_one_line(tmp_path, labelled, capsys, change, cause):

@@ -23,6 +23,7 @@ def test_a_file_typed_in_notepad_reads(tmp_path):
         ("format = 2\nnovelty = 1", "format 2"),
         ("format = 'one'", "bad settings"),
         ("min_pluses = 3", "min_pluses"),
+        ("[thresholds]\nrf_mhz = 10", "'rf_mhz' is not one of rf, pw"),
         ("batch = 0", "batch"),
         ("[thresholds]\nrf = nan", "thresholds"),
         ("[thresholds]\nrf = inf", "thresholds"),

@@ -42,7 +42,7 @@ class Examples:
         items = list(labelled)
         if len(items) < _FEWEST_TRAINS:
             raise PdwkitError(
-                f"There are {len(items)} trains to learn from. Give {_FEWEST_TRAINS} or more."
+                f"Too few trains to learn from: {len(items)}. Give {_FEWEST_TRAINS} or more."
             )
         classes = tuple(sorted({item[1:] for item in items}))
         labels = np.array([classes.index(item[1:]) for item in items])

@@ -20,6 +20,8 @@ _RANDOM_TRIALS = 5
 
 Space = Mapping[str, BaseDistribution]
 
+_log = logging.getLogger("pdwkit")
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -63,6 +65,8 @@ def search(
     """
     stored = _read(record)
     done = stored.searches.setdefault(f"{name} seed {seed}", [])
+    if not done and len(stored.searches) > 1:
+        _log.info(f"Starting a new search. The others in {record} are kept, but not used.")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     while len(done) < trials:
         progress("Searching", len(done), trials)
@@ -73,7 +77,7 @@ def search(
         done.append(Trial(asked.params, outcome, reports))
         with replacing(record) as temporary:
             temporary.write_bytes(msgspec.json.encode(stored))
-        logging.getLogger("pdwkit").info(f"Trial {len(done)} of {trials}: {outcome}")
+        _log.info(f"Trial {len(done)} of {trials}: {outcome}")
     return sorted(done, key=lambda trial: trial.outcome.score)
 
 
