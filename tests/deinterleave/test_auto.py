@@ -291,3 +291,19 @@ def test_a_capture_of_a_few_pulses_for_each_emitter(rng):
         channels = rng.choice([0, 30, 55, 90], len(times)) * (k % 2)
         radars.append(emitter(rng, times, 2000 + 1000 * k + channels, 1 + k, -70 + 5 * k, 55 * k))
     assert_sorted(mix(radars))
+
+
+def test_rows_that_come_twice_count_once(rng):
+    pair = [emitter(rng, jittered(rng, 400 * k, 0.1, 3e5), 3000 * k, k) for k in (1, 2)]
+    pulses, truth = mix(pair)
+    twice = np.repeat(np.arange(len(pulses)), 2)
+    labels = final_labels(
+        Pulses(np.arange(len(twice)), pulses.toa_us[twice], pulses.features[twice])
+    )
+    assert adjusted_rand_score(truth, labels[::2]) > 0.99
+    assert (labels[1::2] == -1).all()
+
+
+def test_noiseless_pulses_that_share_a_coarse_time_are_no_copies():
+    times = np.floor(np.arange(2000) * 0.3) * 1000
+    assert not final_labels(Pulses.of(times, rf_mhz=9400, pw_us=1)).any()

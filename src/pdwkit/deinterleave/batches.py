@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pdwkit.arrays import IntArray
 from pdwkit.pulses import Pulses
 
 
@@ -38,3 +39,18 @@ def in_time_order(pulses: Pulses) -> Pulses:
     if (pulses.toa_us[1:] >= pulses.toa_us[:-1]).all():
         return pulses
     return pulses[np.argsort(pulses.toa_us, kind="stable")]
+
+
+def repeats(batch: Pulses) -> IntArray:
+    """Return the pulses that are copies of the one before, as when exports overlap.
+
+    Under a coarse clock two pulses can be equal too, but then their values recur elsewhere.
+    """
+    tied = np.flatnonzero(batch.toa_us[1:] == batch.toa_us[:-1]) + 1
+    if not len(tied):
+        return tied
+    values = batch.features.view(f"V{batch.features[0].nbytes}").ravel()
+    copies = tied[values[tied] == values[tied - 1]]
+    if not len(copies) or len(np.unique(values)) < 0.9 * (len(batch) - len(copies)):
+        return copies[:0]
+    return copies

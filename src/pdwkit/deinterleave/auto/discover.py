@@ -32,7 +32,7 @@ _GLANCE_PULSES = 512
 class Find:
     """Pulses of one emitter. With a `cycle`, only timing tells them from their neighbours.
 
-    One that is not `orderly` is a tight cluster whose timing is as random as noise.
+    One that is not `orderly` is a tight cluster whose timing alone would not show an emitter.
     """
 
     members: IntArray
@@ -74,7 +74,7 @@ class _Judge:
             piece = self.pool[members]
             tight = self._tightness(piece)
             order = order_evidence(piece.times, least_gap=0.2 if tight else 0.45)
-            orderly = order > _SOME_ORDER
+            orderly = order >= _ORDER_EVIDENCE
             if not self._is_emitter(members, tight, order):
                 crowds.append(members)
             else:

@@ -100,9 +100,20 @@ def _by_burst(node: Piece, min_pulses: int) -> list[IntArray]:
 
     whole = _BURST_SPREAD * spreads(slice(None))
     tight = sum(len(burst) for burst in bursts if (spreads(burst) < whole).any())
-    if tight > 0.7 * sum(map(len, bursts)):
-        return bursts
-    short = [node[burst] for burst in bursts if len(burst) <= BURST_PULSES]
-    intervals = [burst.interval for burst in short if burst.is_metronome]
-    mostly_steady = len(intervals) > max(1, len(bursts) / 2)
-    return bursts if mostly_steady and max(intervals) > OTHER_RATE * min(intervals) else []
+    return _by_rate(node, bursts) or (bursts if tight > 0.7 * sum(map(len, bursts)) else [])
+
+
+def _by_rate(node: Piece, bursts: list[IntArray]) -> list[IntArray]:
+    """Group short steady bursts by their interval, if most are such and they have several."""
+    groups: dict[float, list[IntArray]] = {}
+    others = []
+    for burst in bursts:
+        if len(burst) <= BURST_PULSES and (piece := node[burst]).is_metronome:
+            own = piece.interval
+            like = (known for known in groups if max(own, known) <= OTHER_RATE * min(own, known))
+            groups.setdefault(next(like, own), []).append(burst)
+        else:
+            others.append(burst)
+    if len(groups) < 2 or 2 * len(others) >= len(bursts):
+        return []
+    return [*map(np.concatenate, groups.values()), *others]

@@ -106,6 +106,11 @@ class Interleaving:
         steady = self.few.is_metronome and self.many.is_metronome
         return steady and self.few.interval < 1.002 * self.many.interval
 
+    @property
+    def keeps_two_intervals(self) -> bool:
+        """Whether both are metronomes, at different rates."""
+        return self.few.is_metronome and self.many.is_metronome and not self.shares_one_interval
+
     @cached_property
     def handovers(self) -> float:
         """One falls silent just as the other starts: the longer the silence, the less by chance."""

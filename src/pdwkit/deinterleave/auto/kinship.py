@@ -55,15 +55,13 @@ def kinship(one: Piece, other: Piece) -> Kinship:
 
 def _timing_evidence(pair: Interleaving) -> float | None:
     """None if the timing is that of two clocks."""
-    few, many = pair.few, pair.many
     if pair.together and (pair.interlock < _LEAST_TIMING or pair.may_be_two_clocks):
-        two_rates = few.is_metronome and many.is_metronome and not pair.shares_one_interval
-        return None if two_rates else _DOUBTFUL_TIMING
+        return None if pair.keeps_two_intervals else _DOUBTFUL_TIMING
     handed = max(pair.handovers, _DOUBTFUL_TIMING * pair.shares_one_interval)
-    if few.course and few.roughness_db is not None:
+    if pair.few.course and pair.few.roughness_db is not None:
         # A receiver that sweeps hands over from one emitter to another, so these must agree.
         handed = min(handed, _DOUBTFUL_TIMING)
-    return min(max(pair.interlock, handed), _MOST_TIMING)
+    return min(max(0.0 if pair.keeps_two_intervals else pair.interlock, handed), _MOST_TIMING)
 
 
 def _has_come_back(pair: Interleaving, same: list[bool], *, same_bearing: bool) -> bool:
@@ -77,4 +75,4 @@ def _has_come_back(pair: Interleaving, same: list[bool], *, same_bearing: bool) 
     # One pass of a beam shows only a part of a sweep in frequency.
     like_rate = few.interval < _LIKE_RATE * many.interval and pair.handovers > -_LEAST_TIMING
     beside = likeness.alike(pair, PW) and likeness.alike(pair, RF, least_shared=-0.5)
-    return bool(same_bearing and like_rate and beside)
+    return bool(same_bearing and like_rate and beside and not pair.keeps_two_intervals)

@@ -51,7 +51,9 @@ class Review:
             gates["reviewed_at"][numbers] = gates["pulses"][numbers]
             gates["fitted_at"][numbers] = 0
 
-    def run(self, steps: FloatArray, min_pulses: int, may_wait: int, patient_from_us: float) -> Step:
+    def run(
+        self, steps: FloatArray, min_pulses: int, may_wait: int, patient_from_us: float
+    ) -> Step:
         """Update the table. Each new emitter has an id of its own below -1."""
         gates = self._before[~self._suspects]
         rounds = Rounds(self.pulses, gates, steps, min_pulses, may_wait, patient_from_us)

@@ -13,7 +13,7 @@ from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.review import Review, suspects_among
 from pdwkit.deinterleave.auto.step import Step
 from pdwkit.deinterleave.auto.table import HISTORY_PULSES, GateTable
-from pdwkit.deinterleave.batches import in_time_order
+from pdwkit.deinterleave.batches import in_time_order, repeats
 from pdwkit.deinterleave.outcome import Outcome, Split
 from pdwkit.pulses import FEATURES, NO_EMITTER, Pulses
 
@@ -53,6 +53,9 @@ class AutoSorter:
         """Sort one batch. With `last`, no pulse is kept waiting."""
         self.batch_starts_us += batch.toa_us[:1].tolist()
         del self.batch_starts_us[:-MAX_WAITING_BATCHES]
+        copies = batch[copied := repeats(batch)]
+        if len(copies):
+            batch = batch[np.delete(np.arange(len(batch)), copied)]
         step = self._sorted(batch, last)
         self.table.remember(step.pulses, step.places)
         self._refit()
@@ -63,9 +66,10 @@ class AutoSorter:
         self.waiting = in_time_order(Pulses.join([self.waiting, step.pulses[fresh & strays]]))
         leaving = np.flatnonzero(fresh & ~strays)
         pulses, labels = step.pulses[leaving], self.table.gates["emitter"][step.places[leaving]]
-        if not self.unreviewed_batches and len(expired := self._expire(last)):
-            pulses = Pulses.join([expired, pulses])
-            labels = np.append(np.full(len(expired), NO_EMITTER), labels)
+        unwanted = copies if self.unreviewed_batches else Pulses.join([self._expire(last), copies])
+        if len(unwanted):
+            pulses = Pulses.join([unwanted, pulses])
+            labels = np.append(np.full(len(unwanted), NO_EMITTER), labels)
         if self.batch_starts_us:
             self.table.forget_longest_silent(self.batch_starts_us[-_BATCHES_TO_SILENCE:][0])
         return Outcome(pulses, labels, splits, merges)
