@@ -65,8 +65,10 @@ def search(
     """
     stored = _read(record)
     done = stored.searches.setdefault(f"{name} seed {seed}", [])
-    if not done and len(stored.searches) > 1:
-        _log.info(f"Starting a new search. The others in {record} are kept, but not used.")
+    if done:
+        _log.info(f"Going on from trial {len(done)} in {record}.")
+    else:
+        _log.info(f"Starting a new search: {record} has no trial on these data and settings.")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     while len(done) < trials:
         progress("Searching", len(done), trials)
