@@ -52,6 +52,7 @@ def assign(gates: Gates, pulses: Pulses) -> IntArray:
                 places[candidates[_on_time(gates[number], pulses.toa_us[candidates])]] = number
         masks.fill(0)
     _fill_index(gates, False, index, pulses.toa_us[0], pulses.toa_us[-1])
+    gates["near_pulse"] = -1
     _assign(gates, index, columns, places)
     return places
 
@@ -207,7 +208,8 @@ def _assign(gates: Gates, index: Index, columns: Columns, places: IntArray) -> N
                     # After a silence, one fitting pulse is little; a second soon after is more.
                     silence = min(abs(time - gate["last_near_us"]), abs(time - gate["first_us"]))
                     score -= math.log(silence + 1 / gate["rate"]) + _COMEBACK_COST
-                    gate["last_near_us"] = time
+                    if score <= background:
+                        gate["last_near_us"], gate["near_pulse"] = time, i
                 if score > best and score > background:
                     chosen, best, chosen_off = number, score, off
 
@@ -215,6 +217,10 @@ def _assign(gates: Gates, index: Index, columns: Columns, places: IntArray) -> N
             places[i] = chosen
             gate = gates[chosen]
             wait = time - gate["last_us"]
+            # The pulse that ended a silence is borne out by the next.
+            near, gate["near_pulse"] = gate["near_pulse"], -1
+            if near >= 0 and places[near] == NO_GATE and (time - times[near]) * gate["rate"] < 3:
+                places[near] = chosen
             if wait >= 0:
                 gate["taken"] += 1
                 gate["clashes"] += wait <= gate["dead_us"]

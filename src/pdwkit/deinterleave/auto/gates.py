@@ -43,6 +43,7 @@ GATE = np.dtype(
         ("first_us", np.float64),
         ("last_us", np.float64),
         ("last_near_us", np.float64),
+        ("near_pulse", np.int64),
         ("bearing", np.float64),
         ("bearing_us", np.float64),
         ("bearing_gain", np.float64),

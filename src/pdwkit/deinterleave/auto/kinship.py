@@ -41,7 +41,10 @@ def kinship(one: Piece, other: Piece) -> Kinship:
     if (timing := _timing_evidence(pair)) is None:
         return Kinship()
     if timing < _LEAST_TIMING:
-        return Kinship(_ENOUGH * _has_come_back(pair, same, same_bearing=bearing > 0))
+        if _has_come_back(pair, same, same_bearing=bearing > 0):
+            return Kinship(_ENOUGH)
+        # Two beams that pass again and again, each at its own rate and in its own time.
+        return Kinship(clash=pair.keeps_two_intervals and pair.handovers < -_ENOUGH)
     if (amplitude := likeness.amplitude_evidence(pair)) is None:
         return Kinship()
 
@@ -61,7 +64,8 @@ def _timing_evidence(pair: Interleaving) -> float | None:
     if pair.few.course and pair.few.roughness_db is not None:
         # A receiver that sweeps hands over from one emitter to another, so these must agree.
         handed = min(handed, _DOUBTFUL_TIMING)
-    return min(max(0.0 if pair.keeps_two_intervals else pair.interlock, handed), _MOST_TIMING)
+    strays_only = pair.keeps_two_intervals and not pair.together
+    return min(max(0.0 if strays_only else pair.interlock, handed), _MOST_TIMING)
 
 
 def _has_come_back(pair: Interleaving, same: list[bool], *, same_bearing: bool) -> bool:

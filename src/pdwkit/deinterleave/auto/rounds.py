@@ -62,12 +62,15 @@ class Rounds:
             pool = Piece(pulses.toa_us, coordinates(pulses, self.steps))
             first = len(self.gates)
             finds = discover(pool, self.min_pulses, thorough=round_ == _ROUNDS - 2)
+            noise = np.ones(len(pool), np.bool_)
+            for find in finds:
+                noise[find.members] = False
             # Small finds may be bits of one emitter, which shows whole once the large have gone.
             large = [find for find in finds if len(find.members) >= _WORTH_WAITING_FOR]
             if 2 * _pulses_in(large) > _pulses_in(finds) and round_ < _ROUNDS - 3:
-                self._add_gates(pool, large)
+                self._add_gates(pool, large, noise)
             if len(self.gates) == first:
-                self._add_gates(pool, finds)
+                self._add_gates(pool, finds, noise)
             if not len(new := self.gates[first:]):
                 break
             # Discovery trims the tails off a piece; a first sorting gives them back.
@@ -97,11 +100,10 @@ class Rounds:
         pulses = self.pulses[members]
         return Piece(pulses.toa_us, coordinates(pulses, self.steps))
 
-    def _add_gates(self, pool: Piece, finds: list[Find]) -> None:
+    def _add_gates(self, pool: Piece, finds: list[Find], noise: BoolArray) -> None:
         known = len(self.gates)
         gates = np.concatenate([self.gates, np.zeros(len(finds), GATE)])
         count = known
-        noise = np.ones(len(pool), np.bool_)
         for find in sorted(finds, key=lambda each: (not each.orderly, -len(each.members))):
             piece = pool[find.members]
             if len(piece) < _WORTH_WAITING_FOR and piece.times[0] >= self.patient_from_us:
@@ -111,7 +113,6 @@ class Rounds:
             gate = gates[count]
             gate["serial"], gate["emitter"] = -1, -1
             _start(gate, piece, find.cycle, pool.times)
-            noise[find.members] = False
             count += 1
         self.gates = gates[:count]
         span_us = self.pulses.toa_us[-1] - self.pulses.toa_us[0]
