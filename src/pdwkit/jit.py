@@ -14,35 +14,22 @@ F = TypeVar("F", bound=Callable[..., Any])
 def kernel(function: F) -> F:
     """Compile `function` at its first call, and keep the code on disk if any folder allows.
 
-    The cache does not notice a change in another file, so a kernel calls only kernels of its own
-    module. Division by zero gives inf or NaN, as in NumPy.
+    It may make no array, and so has no reference counts to build or to keep. The cache does not
+    notice a change in another file, so it calls only helpers of its own module. Division by zero
+    gives inf or NaN, as in NumPy.
     """
-    return _compile(function)
+    return _compile(function, _nrt=False)
+
+
+def vector_kernel(function: F) -> F:
+    """Like `kernel`, but it may make arrays, and reorder sums so that loops vectorise."""
+    return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
 
 
 def helper(function: F) -> F:
     """Compile a function that only kernels call: quicker to build, as Python cannot call it."""
-    return _compile_helper(function)
-
-
-def lean_kernel(function: F) -> F:
-    """Like `kernel`, for one that makes no array: no reference counts to build or to keep."""
-    return _compile(function, _nrt=False)
-
-
-def lean_helper(function: F) -> F:
-    """Like `helper`, for one that makes no array."""
-    return _compile_helper(function, _nrt=False)
-
-
-def vector_kernel(function: F) -> F:
-    """Like `kernel`, but sums may be reordered so that loops vectorise. NaN is still NaN."""
-    return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
-
-
-def _compile_helper(function: F, **options: object) -> F:
     compiled = numba.njit(
-        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
     )(function)
     # Left alone, numba compiles it once more for each integer constant that a caller passes.
     resolve = compiled.get_call_template

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
-from pdwkit.jit import lean_helper, lean_kernel
+from pdwkit.jit import helper, kernel
 
 Metric = tuple[FloatArray, FloatArray]  # thresholds, periods
 Cells = tuple[FloatArray, IntArray, IntArray]  # boxes, where each starts in members, members
@@ -25,7 +25,7 @@ _HASH_MULTIPLIER = 0x2545F4914F6CDD1D
 _LARGEST_CELL_NUMBER = 2.0**62
 
 
-@lean_kernel
+@kernel
 def fill_cells(
     points: FloatArray,
     reach: FloatArray,
@@ -80,7 +80,7 @@ def fill_cells(
     return cells
 
 
-@lean_kernel
+@kernel
 def group(group_of: IntArray, starts: IntArray, members: IntArray) -> None:
     """Counting sort: group g is `members[starts[g]:starts[g + 1]]`. `starts` has two to spare."""
     for i in range(len(group_of)):
@@ -92,7 +92,7 @@ def group(group_of: IntArray, starts: IntArray, members: IntArray) -> None:
         starts[group_of[i] + 1] += 1
 
 
-@lean_kernel
+@kernel
 def build_tree(
     boxes: FloatArray,
     reach: FloatArray,
@@ -135,7 +135,7 @@ def build_tree(
         tree[node, 2] = node + 1 if is_leaf else tree[tree[node + 1, 2], 2]
 
 
-@lean_helper
+@helper
 def _contact(these: FloatArray, a: int, those: FloatArray, b: int, metric: Metric) -> int:
     reach, periods = metric
     contact = ALL
@@ -149,7 +149,7 @@ def _contact(these: FloatArray, a: int, those: FloatArray, b: int, metric: Metri
     return contact
 
 
-@lean_helper
+@helper
 def _near(points: FloatArray, i: int, j: int, metric: Metric) -> bool:
     reach, periods = metric
     near = True
@@ -159,7 +159,7 @@ def _near(points: FloatArray, i: int, j: int, metric: Metric) -> bool:
     return near
 
 
-@lean_helper
+@helper
 def _cells_around(cell: int, boxes: FloatArray, k_d: Tree, metric: Metric, found: IntArray) -> int:
     """List the other cells in contact with `cell`, each as 2 * number + (1 if wholly)."""
     tree_boxes, tree, order = k_d
@@ -178,7 +178,7 @@ def _cells_around(cell: int, boxes: FloatArray, k_d: Tree, metric: Metric, found
     return count
 
 
-@lean_helper
+@helper
 def _any_pair(
     points: FloatArray, members: IntArray, stack: IntArray, bounds: FloatArray, metric: Metric
 ) -> bool:
@@ -224,7 +224,7 @@ def _any_pair(
     return False
 
 
-@lean_helper
+@helper
 def _root(parent: IntArray, cell: int) -> int:
     while parent[cell] != cell:
         parent[cell] = parent[parent[cell]]
@@ -232,7 +232,7 @@ def _root(parent: IntArray, cell: int) -> int:
     return cell
 
 
-@lean_kernel
+@kernel
 def label(
     points: FloatArray,
     metric: Metric,

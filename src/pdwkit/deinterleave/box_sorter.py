@@ -8,7 +8,7 @@ import numpy as np
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.carry_over import PERIODS, CarryOver
 from pdwkit.deinterleave.outcome import Outcome
-from pdwkit.jit import lean_helper, lean_kernel
+from pdwkit.jit import helper, kernel
 from pdwkit.pulses import FEATURES, NO_EMITTER, Pulses
 
 # Beyond this many remembered emitters, the longest silent are forgotten.
@@ -68,7 +68,7 @@ class BoxSorter:
         return ids
 
 
-@lean_helper
+@helper
 def _offset(value: float, centre: float, period: float) -> float:
     offset = value - centre
     if abs(offset) > period / 2:
@@ -76,14 +76,14 @@ def _offset(value: float, centre: float, period: float) -> float:
     return offset
 
 
-@lean_helper
+@helper
 def _cover(boxes: FloatArray, box: int, axis: int, low: float, high: float) -> None:
     """Set a box to the span from `low` to `high`, both counted from its present centre."""
     boxes[box, 0, axis] += (low + high) / 2
     boxes[box, 1, axis] = (high - low) / 2
 
 
-@lean_kernel
+@kernel
 def _bound(features: FloatArray, trains: IntArray, periods: FloatArray, boxes: FloatArray) -> None:
     for i in range(len(trains)):
         train = trains[i]
@@ -96,7 +96,7 @@ def _bound(features: FloatArray, trains: IntArray, periods: FloatArray, boxes: F
                 _cover(boxes, train, axis, min(-half, offset), max(half, offset))
 
 
-@lean_kernel
+@kernel
 def _follow(boxes: FloatArray, tracks: IntArray, periods: FloatArray, known: FloatArray) -> None:
     for train in range(len(tracks)):
         track = tracks[train]
@@ -110,7 +110,7 @@ def _follow(boxes: FloatArray, tracks: IntArray, periods: FloatArray, known: Flo
                 _cover(known, track, axis, low, high)
 
 
-@lean_kernel
+@kernel
 def _match(
     boxes: FloatArray, known: FloatArray, reach: FloatArray, periods: FloatArray, nearest: IntArray
 ) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from pdwkit.arrays import FloatArray
 from pdwkit.extract.raw import CELL, CORRELATION, FLOOR, LONGEST_PULSE, SEGMENT, Levels, Singles
 from pdwkit.extract.samples import Encoding, Pair, Window
-from pdwkit.jit import lean_helper, lean_kernel, vector_kernel
+from pdwkit.jit import helper, kernel, vector_kernel
 
 _CELLS = SEGMENT // CELL
 # A noise-like rise that lasts this many segments is a new floor, and a shorter one is a burst.
@@ -140,13 +140,13 @@ def quiet_level(cells: Singles, least: float, fewest: int) -> tuple[float, float
             return 0.0, 0.0
 
 
-@lean_helper
+@helper
 def _is_tail(cells: Singles, least: np.float32, limit: np.float32, count: float) -> bool:
     """Tell the low end of narrow-band noise, which cells crowd just above, from rare gaps."""
     return _tally(cells, least, np.float32(_QUIET * limit))[0] > _CROWDED * count
 
 
-@lean_helper
+@helper
 def _tally(cells: Singles, least: np.float32, limit: np.float32) -> tuple[float, float, float]:
     """Count the cells within bounds, and sum them and their squares as shares of `limit`."""
     count = total = squares = np.float32(0)
@@ -160,7 +160,7 @@ def _tally(cells: Singles, least: np.float32, limit: np.float32) -> tuple[float,
     return np.float64(count), np.float64(total), np.float64(squares)
 
 
-@lean_kernel
+@kernel
 def _summarise(power: Singles, cells: Singles, first_cell: int, summaries: FloatArray) -> None:
     for segment in range(len(summaries)):
         stop = min(first_cell + (segment + 1) * _CELLS, len(cells))
@@ -179,7 +179,7 @@ def _summarise(power: Singles, cells: Singles, first_cell: int, summaries: Float
         summaries[segment, _PEAK] = np.int32(highest).view(np.float32)
 
 
-@lean_helper
+@helper
 def _is_noisy(power: Singles) -> bool:
     """Tell noise with dropouts from clean pulses in silence, by how often the power leaps."""
     pairs = leaps = 0
@@ -190,7 +190,7 @@ def _is_noisy(power: Singles) -> bool:
     return pairs > SEGMENT // 8 and leaps > 0.4 * pairs
 
 
-@lean_kernel
+@kernel
 def _follow(summaries: FloatArray, least: float, kept: FloatArray, noise: FloatArray) -> None:
     floor, kept_for = kept[0], kept[1]
     for n in range(len(noise)):
@@ -212,7 +212,7 @@ def _follow(summaries: FloatArray, least: float, kept: FloatArray, noise: FloatA
     kept[0], kept[1] = floor, kept_for
 
 
-@lean_helper
+@helper
 def _next_floor(
     summaries: FloatArray, at: int, floor: float, kept_for: float
 ) -> tuple[float, float]:

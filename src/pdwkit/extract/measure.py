@@ -8,7 +8,7 @@ from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.extract import raw
 from pdwkit.extract.raw import SEGMENT, Levels, Singles
 from pdwkit.extract.samples import Window
-from pdwkit.jit import lean_helper, vector_kernel
+from pdwkit.jit import helper, vector_kernel
 
 # The columns of a measurement. Edges are in samples, at half amplitude; frequency and sweep are in
 # radians a sample; reach is the largest I or Q. Tangled is 1 if the envelope is not one pulse's.
@@ -54,7 +54,7 @@ def measure(window: Window, levels: Levels, noise: FloatArray, regions: IntArray
     return rows
 
 
-@lean_helper
+@helper
 def _noise_ceiling(samples: float, correlation: float) -> float:
     """Return the mean power, in floors, that so many samples of noise pass once in 10^10 tries."""
     share = min(correlation / samples, 1.0)
@@ -94,7 +94,7 @@ def _measure(
         row[CUT] = start == 0 or stop == len(power) or noise[beyond, raw.FLOOR] > top / 2
 
 
-@lean_helper
+@helper
 def _mean(power: Singles, start: int, stop: int) -> float:
     part, total = power[max(start, 0) : stop], np.float32(0)
     for n in range(len(part)):
@@ -102,7 +102,7 @@ def _mean(power: Singles, start: int, stop: int) -> float:
     return np.float64(total) / max(len(part), 1)
 
 
-@lean_helper
+@helper
 def _extent(power: Singles, first: int, last: int, floor: float) -> tuple[int, int, float, float]:
     """Return the samples from rise to fall, the mean power on top, and that at half amplitude."""
     start, stop, top, half = first, last, 0.0, 0.0
@@ -118,7 +118,7 @@ def _extent(power: Singles, first: int, last: int, floor: float) -> tuple[int, i
     return start, stop, top, half
 
 
-@lean_helper
+@helper
 def _edge(power: Singles, outer: int, limit: int, step: int, half: float) -> int:
     """Return the sample from which on most are over `half`, going inwards from `outer`.
 
@@ -135,7 +135,7 @@ def _edge(power: Singles, outer: int, limit: int, step: int, half: float) -> int
     return edge
 
 
-@lean_helper
+@helper
 def _crossing(power: Singles, inner: int, outer: int, half: float) -> float:
     """Return how far from sample `inner` towards `outer` the amplitude falls to half."""
     if outer < 0 or outer >= len(power) or not power[outer] < half <= power[inner]:
@@ -144,7 +144,7 @@ def _crossing(power: Singles, inner: int, outer: int, half: float) -> float:
     return math.floor(_TICKS * (high - math.sqrt(half)) / max(high - low, 1e-30)) / _TICKS
 
 
-@lean_helper
+@helper
 def _verdict(
     power: Singles,
     start: int,
@@ -172,7 +172,7 @@ def _verdict(
     return PULSE
 
 
-@lean_helper
+@helper
 def _is_tangled(
     power: Singles,
     first: int,
@@ -203,7 +203,7 @@ def _is_tangled(
     return _is_shoulder(power, first, start, floor) or _is_shoulder(power, stop, last, floor)
 
 
-@lean_helper
+@helper
 def _is_shoulder(power: Singles, start: int, stop: int, floor: float) -> bool:
     """Tell a weaker pulse beside a strong one, which is level, from a slow edge or a tail."""
     third = (stop - start) // 3
@@ -214,7 +214,7 @@ def _is_shoulder(power: Singles, start: int, stop: int, floor: float) -> bool:
     return min(one, other) > max(one / 3, other / 3, _FRAGMENT_POWER * floor)
 
 
-@lean_helper
+@helper
 def _lagged(iq: Singles, start: int, stop: int, lag: int) -> complex:
     """Return the mean over a stretch of each sample times the conjugate of that `lag` before."""
     early, late = iq[2 * start : 2 * (stop - lag)], iq[2 * (start + lag) : 2 * stop]
@@ -226,14 +226,14 @@ def _lagged(iq: Singles, start: int, stop: int, lag: int) -> complex:
     return complex(np.float64(real) / count, np.float64(imaginary) / count)
 
 
-@lean_helper
+@helper
 def _turn(product: complex, expected: float) -> float:
     """Return by how much, within half a turn, the angle of `product` exceeds `expected`."""
     angle = math.atan2(product.imag, product.real) - expected
     return angle - 2 * math.pi * math.floor(angle / (2 * math.pi) + 0.5)
 
 
-@lean_helper
+@helper
 def _frequency(iq: Singles, signal: float, floor: float) -> tuple[float, float]:
     """Return the centre frequency and, for a chirp, how far it sweeps.
 
@@ -258,7 +258,7 @@ def _frequency(iq: Singles, signal: float, floor: float) -> tuple[float, float]:
     return frequency - 2 * math.pi * math.floor(frequency / (2 * math.pi) + 0.5), 0.0
 
 
-@lean_helper
+@helper
 def _chirp(iq: Singles, snr: float) -> tuple[float, float]:
     """Return centre and sweep from the four quarters; no sweep unless they move steadily."""
     steps = len(iq) // 2 - 1
@@ -277,7 +277,7 @@ def _chirp(iq: Singles, snr: float) -> tuple[float, float]:
     return centre, rise * 4 / 3 if steady and abs(rise) > 3 * noise else 0.0
 
 
-@lean_helper
+@helper
 def _reach(iq: Singles, dc_i: np.float32, dc_q: np.float32) -> float:
     # Positive floats order as their bits do, and a maximum of integers vectorises.
     most = np.int32(0)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import lean_helper, vector_kernel
+from pdwkit.jit import helper, vector_kernel
 
 Raw = NDArray[Any]
 Singles = NDArray[np.float32]
@@ -48,7 +48,7 @@ _ENDING_EVIDENCE = 11.5
 _LONGEST_REGION = LONGEST_PULSE + 8 * SEGMENT
 
 
-@lean_helper
+@helper
 def _sample(values: Raw, n: int, levels: Levels) -> tuple[np.float32, np.float32]:
     zero, scale = np.float32(levels[0]), np.float32(levels[1])
     # An unsigned index spares the test for a negative one, which costs as much as the rest.
@@ -59,7 +59,7 @@ def _sample(values: Raw, n: int, levels: Levels) -> tuple[np.float32, np.float32
     return (i - np.float32(levels[2])) * present, (q - np.float32(levels[3])) * present
 
 
-@lean_helper
+@helper
 def _power(values: Raw, n: int, levels: Levels) -> np.float32:
     i, q = _sample(values, n, levels)
     return i * i + q * q
@@ -165,7 +165,7 @@ def find_regions(
     return count, cell
 
 
-@lean_helper
+@helper
 def _skip_level(cells: Singles, n: int, limit: int, floor: float) -> tuple[int, float]:
     """Pass the cells after sample `n` that lie on a strong pulse's top, up to the segment's end.
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdwkit.arrays import FloatArray
-from pdwkit.jit import lean_helper, lean_kernel
+from pdwkit.jit import helper, kernel
 
 Complexes = NDArray[np.complex128]
 
@@ -34,7 +34,7 @@ def fit_tones(samples: NDArray[np.complex64], floor: float) -> FloatArray | None
     return tones[:count] if count else None
 
 
-@lean_kernel
+@kernel
 def _fit(residual: Complexes, floor: float, scratch: Complexes, tones: FloatArray) -> int:
     """Add tones, strongest first, until they explain the samples. Return their count, or 0."""
     left = _excess(residual, floor)
@@ -50,7 +50,7 @@ def _fit(residual: Complexes, floor: float, scratch: Complexes, tones: FloatArra
     return 0
 
 
-@lean_helper
+@helper
 def _excess(residual: Complexes, floor: float) -> float:
     """Return the energy that is more than noise."""
     energy = 0.0
@@ -59,7 +59,7 @@ def _excess(residual: Complexes, floor: float) -> float:
     return energy
 
 
-@lean_helper
+@helper
 def _strongest(residual: Complexes, spectrum: Complexes) -> float:
     """Return the frequency of the highest bin of a radix-2 FFT, which numba does not supply."""
     size = len(spectrum)
@@ -86,7 +86,7 @@ def _strongest(residual: Complexes, spectrum: Complexes) -> float:
     return 2 * math.pi * index / size
 
 
-@lean_helper
+@helper
 def _explain(tones: FloatArray, count: int, left: float, floor: float) -> bool:
     for n in range(count):
         power = tones[n, REAL] ** 2 + tones[n, IMAGINARY] ** 2
@@ -102,7 +102,7 @@ def _explain(tones: FloatArray, count: int, left: float, floor: float) -> bool:
     return True
 
 
-@lean_helper
+@helper
 def _refit(residual: Complexes, tones: FloatArray, count: int, baseband: Complexes) -> None:
     """Fit each tone in turn, newest first, to what the others leave. `residual` is kept so."""
     for _ in range(_ROUNDS):
@@ -127,12 +127,12 @@ def _refit(residual: Complexes, tones: FloatArray, count: int, baseband: Complex
             _add(residual, tone, -1.0)
 
 
-@lean_helper
+@helper
 def _phasor(angle: float) -> complex:
     return complex(math.cos(angle), math.sin(angle))
 
 
-@lean_helper
+@helper
 def _add(residual: Complexes, tone: FloatArray, sign: float) -> None:
     turn = _phasor(tone[OMEGA])
     value = sign * complex(tone[REAL], tone[IMAGINARY]) * _phasor(tone[OMEGA] * tone[FIRST])
@@ -141,7 +141,7 @@ def _add(residual: Complexes, tone: FloatArray, sign: float) -> None:
         value *= turn
 
 
-@lean_helper
+@helper
 def _total(baseband: Complexes, first: int, last: int) -> complex:
     total = 0j
     for at in range(first, last):
@@ -149,7 +149,7 @@ def _total(baseband: Complexes, first: int, last: int) -> complex:
     return total
 
 
-@lean_helper
+@helper
 def _gate(baseband: Complexes, first: int, last: int) -> tuple[int, int]:
     """Return the stretch in which the tone is most likely on, given its level in the last such."""
     level = _total(baseband, first, last) * (1 / (last - first))

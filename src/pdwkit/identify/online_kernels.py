@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import lean_helper, vector_kernel
+from pdwkit.jit import helper, vector_kernel
 
 Singles = NDArray[np.float32]
 single = np.float32
@@ -106,7 +106,7 @@ def learn(
     return violations
 
 
-@lean_helper
+@helper
 def _count(machine: Machine, row: FloatArray) -> None:
     moments = machine.moments
     machine.counts[SEEN] += 1
@@ -117,13 +117,13 @@ def _count(machine: Machine, row: FloatArray) -> None:
         moments[SQUARES, j] += step * (row[j] - moments[MEAN, j])
 
 
-@lean_helper
+@helper
 def _scaled(machine: Machine, row: FloatArray, feature: int) -> np.float32:
     moments = machine.moments
     return single((row[feature] - moments[ORIGIN, feature]) * moments[STRETCH, feature])
 
 
-@lean_helper
+@helper
 def _decay(distance: np.float32) -> np.float32:
     """Return exp(-distance) to five digits, as a series for its 64th root: `exp` is scalar."""
     x = (distance if distance < _FAR else _FAR) * single(-1 / 64)
@@ -134,7 +134,7 @@ def _decay(distance: np.float32) -> np.float32:
     return root
 
 
-@lean_helper
+@helper
 def _evaluate(machine: Machine, row: FloatArray, code: int | np.int64) -> bool:
     """Work out the row's kernel values and margins; return whether its class has one like it."""
     kept, own = machine.counts[KEPT], np.int32(code)
@@ -161,7 +161,7 @@ def _evaluate(machine: Machine, row: FloatArray, code: int | np.int64) -> bool:
     return alike
 
 
-@lean_helper
+@helper
 def _store(machine: Machine, slot: int, row: FloatArray, code: int, bound: float) -> None:
     gram, likeness = machine.gram, machine.work[_LIKENESS]
     for j in range(len(row)):
@@ -177,7 +177,7 @@ def _store(machine: Machine, slot: int, row: FloatArray, code: int, bound: float
         machine.margins[c, slot] = machine.work[_OUTPUT, c]
 
 
-@lean_helper
+@helper
 def _solve(machine: Machine, one: int, other: int, afar: bool) -> None:
     """Move the coefficient that gains the most, until the pair's KKT conditions hold."""
     if machine.sizes[one] == 0 or machine.sizes[other] == 0:
@@ -228,14 +228,14 @@ def _solve(machine: Machine, one: int, other: int, afar: bool) -> None:
         margins_2[i] += (_ONE - slopes[i] - margins_2[i]) * single(signs[i] < 0)
 
 
-@lean_helper
+@helper
 def _move(slope: np.float32, alpha: np.float32, bound: np.float32) -> np.float32:
     """Return the best change of one coefficient, which stays between 0 and its bound."""
     move = slope if slope > -alpha else -alpha
     return move if move < bound - alpha else bound - alpha
 
 
-@lean_helper
+@helper
 def _evict(machine: Machine, urgent: bool) -> int:
     """Empty a slot and return it; or, unless urgent, return -1 if every row supports something.
 
@@ -276,13 +276,13 @@ def _evict(machine: Machine, urgent: bool) -> int:
     return slot
 
 
-@lean_helper
+@helper
 def _stretch(machine: Machine, gamma: float, feature: int) -> float:
     squares = machine.moments[SQUARES, feature]
     return math.sqrt(gamma * machine.counts[SEEN] / squares) if squares > 0 else 0.0
 
 
-@lean_helper
+@helper
 def _scale_is_stale(machine: Machine, gamma: float, new_class: bool) -> bool:
     if not new_class and machine.counts[SEEN] < _ROWS_CHANGE * machine.counts[SCALED_AT]:
         return False
@@ -293,7 +293,7 @@ def _scale_is_stale(machine: Machine, gamma: float, new_class: bool) -> bool:
     return False
 
 
-@lean_helper
+@helper
 def _rescale(machine: Machine, gamma: float) -> None:
     kept, moments = machine.counts[KEPT], machine.moments
     machine.counts[SCALED_AT] = machine.counts[SEEN]

@@ -7,7 +7,7 @@ import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.batches import in_time_order
-from pdwkit.jit import lean_kernel
+from pdwkit.jit import kernel
 from pdwkit.pulses import Pulses
 
 # At a rate that would hold more than this, the window shrinks.
@@ -78,7 +78,7 @@ def _joined(first: Pulses, second: Pulses) -> Pulses:
     return Pulses.join([first, second]) if len(first) else second
 
 
-@lean_kernel
+@kernel
 def _judge(
     times: FloatArray,
     verdicts: IntArray,

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pdwkit.jit import lean_helper, lean_kernel
+from pdwkit.jit import helper, kernel
 from pdwkit.recognize.lanes import LANES, numbers_of, rows_of
 from pdwkit.settings import Cell
 
@@ -64,7 +64,7 @@ def _transposed(weights: Singles) -> Singles:
     return result
 
 
-@lean_helper
+@helper
 def _tanh(x: Any) -> Any:
     """A minimax rational function, within 3e-7 in float32. No libm call takes a vector."""
     x = min(8.0, max(-8.0, x))  # in this order, NaN stays NaN
@@ -74,12 +74,12 @@ def _tanh(x: Any) -> Any:
     return x * above / below
 
 
-@lean_helper
+@helper
 def _sigmoid(x: Any) -> Any:
     return 0.5 + 0.5 * _tanh(0.5 * x)
 
 
-@lean_helper
+@helper
 def _affine(out: Any, weights: Any, rows: int, columns: int, vector: Any) -> None:
     """Four rows at a time, because one running sum would wait on itself."""
     stride, last, first = columns + 1, rows - 1, vector[0]
@@ -99,7 +99,7 @@ def _affine(out: Any, weights: Any, rows: int, columns: int, vector: Any) -> Non
         out[i], out[j], out[k], out[m] = a, b, c, d
 
 
-@lean_helper
+@helper
 def _activate(cell: int, size: int, gates: Any, recurrent: Any, before: Any, after: Any) -> None:
     """Turn the sums on the input, in `gates`, into the gates' values, and write the new state."""
     if cell == _RNN:
@@ -122,7 +122,7 @@ def _activate(cell: int, size: int, gates: Any, recurrent: Any, before: Any, aft
             after[i] = gates[3 * size + i] * _tanh(memory)
 
 
-@lean_kernel
+@kernel
 def _forward(
     inputs: Singles,
     keep: Singles,
@@ -144,7 +144,7 @@ def _forward(
         _activate(sums // size, size, gates, recurrent, before, rows_of(states) + step * width)
 
 
-@lean_helper
+@helper
 def _unwind(
     cell: int, size: int, gates: Any, recurrent: Any, before: Any, after: Any, d_state: Any
 ) -> None:
@@ -173,7 +173,7 @@ def _unwind(
             d_state[j] = d_memory * forget
 
 
-@lean_helper
+@helper
 def _add_outer(d_weights: Any, rows: int, columns: int, d_sums: Any, vector: Any) -> None:
     for row in range(rows):
         target, d_sum = d_weights + row * (columns + 1), d_sums[row]
@@ -182,7 +182,7 @@ def _add_outer(d_weights: Any, rows: int, columns: int, d_sums: Any, vector: Any
         target[columns] += d_sum
 
 
-@lean_kernel
+@kernel
 def _backward(
     inputs: Singles,
     keep: Singles,

@@ -7,7 +7,7 @@ import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.emitters import Emitter
-from pdwkit.jit import lean_kernel
+from pdwkit.jit import kernel
 from pdwkit.pulses import Pulses
 from pdwkit.recognize.merging import merged
 from pdwkit.recognize.models import PatternModel, default_model
@@ -92,7 +92,7 @@ def _describe(emitter: int, track: Track, model: PatternModel) -> Emitter:
     )
 
 
-@lean_kernel
+@kernel
 def _sort_by_place(places: IntArray, stops: IntArray, order: IntArray) -> None:
     """A stable counting sort. `stops` comes as zeros, and is left with where each place ends."""
     for i in range(len(places)):
@@ -106,7 +106,7 @@ def _sort_by_place(places: IntArray, stops: IntArray, order: IntArray) -> None:
         stops[own] += 1
 
 
-@lean_kernel
+@kernel
 def _gather(
     toa_us: FloatArray, features: FloatArray, order: IntArray, start: int, table: FloatArray
 ) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import lean_kernel
+from pdwkit.jit import kernel
 
 # Sixteen levels, and room to see that there are more.
 _MAX_LEVELS = 22
@@ -42,7 +42,7 @@ def find_levels(values: FloatArray, floor: float, ceiling: float = math.inf) -> 
     return Levels(best[0, order], best[1, order], noise, gain / len(values))
 
 
-@lean_kernel
+@kernel
 def _search(
     ordered: FloatArray,
     floor: float,

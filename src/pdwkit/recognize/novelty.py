@@ -9,7 +9,7 @@ dwell or a slow wave shows only some of its values in any one piece.
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import lean_helper, lean_kernel
+from pdwkit.jit import helper, kernel
 from pdwkit.tracks import PW, RF, TOA
 
 PIECE_PULSES = 48
@@ -77,7 +77,7 @@ def _keys(table: FloatArray) -> IntArray:
     return keys
 
 
-@lean_helper
+@helper
 def _key(value: float, bits: int) -> int:
     """Return a bin on a log scale with 2**bits bins an octave: a float's own leading bits."""
     if value != value:
@@ -86,12 +86,12 @@ def _key(value: float, bits: int) -> int:
     return (key + (_BINS // 2 if value < 0 else 0)) & (_BINS - 1)
 
 
-@lean_helper
+@helper
 def _change_key(change: float, least: float) -> int:
     return _key(change if not abs(change) < least else least, 1)
 
 
-@lean_kernel
+@kernel
 def _fill_keys(table: FloatArray, keys: IntArray) -> None:
     """Put in each pulse's bin in each histogram, or -1."""
     before, interval = np.nan, np.nan
@@ -114,7 +114,7 @@ def _fill_keys(table: FloatArray, keys: IntArray) -> None:
         before, interval = interval, after
 
 
-@lean_kernel
+@kernel
 def _learn(keys: IntArray, tally: FloatArray) -> None:
     for channel in range(_CHANNELS):
         peak = tally[channel, _BINS]
@@ -130,7 +130,7 @@ def _learn(keys: IntArray, tally: FloatArray) -> None:
                 tally[channel, key] /= 2
 
 
-@lean_kernel
+@kernel
 def _familiarity(keys: IntArray, tally: FloatArray) -> float:
     least = 1.0
     for channel in range(_CHANNELS):
@@ -150,7 +150,7 @@ def _familiarity(keys: IntArray, tally: FloatArray) -> float:
     return least / _LEAST_FAMILIAR_SHARE
 
 
-@lean_kernel
+@kernel
 def _follow(
     table: FloatArray, tally: FloatArray, start: int, keys: IntArray, next_keys: IntArray
 ) -> int:

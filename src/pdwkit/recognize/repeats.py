@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import lean_kernel
+from pdwkit.jit import kernel
 from pdwkit.recognize.series import Series
 from pdwkit.timing.frames import MAX_FRAME_PULSES
 
@@ -53,7 +53,7 @@ def find_repeats(series: Series) -> Repeats:
     return Repeats(misfit, pairs, cycle, size / peak, 2 * float(power[peak]) / float(sizes @ sizes))
 
 
-@lean_kernel
+@kernel
 def _compare(
     index: IntArray,
     values: FloatArray,

@@ -4,7 +4,7 @@ import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.emitters import Description
-from pdwkit.jit import lean_kernel
+from pdwkit.jit import kernel
 from pdwkit.timing.robust import median, quantile, robust_sd
 from pdwkit.tracks import PA, TOA, Envelope
 
@@ -119,7 +119,7 @@ def _turns_within(turn: float, lit: IntArray, power: FloatArray) -> int:
     return int(parts[np.argmax(bunched)]) if bunched.max() > max(bunched[0] + 0.1, 0.7) else 1
 
 
-@lean_kernel
+@kernel
 def _raise_peaks(
     table: FloatArray, start: int, start_us: float, bin_us: float, peaks_db: FloatArray
 ) -> int:

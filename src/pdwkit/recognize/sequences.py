@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import lean_kernel, vector_kernel
+from pdwkit.jit import kernel, vector_kernel
 from pdwkit.pulses import RF, Pulses
 from pdwkit.recognize.cells import Singles
 from pdwkit.recognize.lanes import LANES
@@ -97,7 +97,7 @@ def pack(trains: Trains, units: Units) -> Packed:
     return Packed(inputs, keep, lanes, first_steps + steps - 1)
 
 
-@lean_kernel
+@kernel
 def _deal(
     order: IntArray, steps: IntArray, lanes: IntArray, first_steps: IntArray, filled: IntArray
 ) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import lean_helper, lean_kernel
+from pdwkit.jit import helper, kernel
 from pdwkit.recognize.series import Series
 from pdwkit.timing.robust import quantile
 
@@ -52,7 +52,7 @@ def fit_wave(series: Series, shape: str, period_pulses: float) -> Wave:
     return Wave(centre, amplitude, 1 / rate, noise, phases, residuals)
 
 
-@lean_helper
+@helper
 def _height(shape: int, phase: float, wanted: float, slack: float) -> tuple[float, float]:
     """Return the wave's height, from -1 to 1, and its slope for each turn.
 
@@ -72,7 +72,7 @@ def _height(shape: int, phase: float, wanted: float, slack: float) -> tuple[floa
     return sign * height, 2 * sign
 
 
-@lean_kernel
+@kernel
 def _fit(
     index: IntArray,
     values: FloatArray,

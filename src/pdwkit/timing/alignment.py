@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
-from pdwkit.jit import lean_kernel
+from pdwkit.jit import kernel
 
 # Odds of a silence, or of an interval that fits nothing. Its length is taken as even on a log
 # scale, over about two powers of ten.
@@ -78,7 +78,7 @@ def trace_back(came_from: IntArray, last: int) -> IntArray:
     return path[_walk(came_from, last, path) :]
 
 
-@lean_kernel
+@kernel
 def _walk(came_from: IntArray, state: int, path: IntArray) -> int:
     start = len(path)
     while state >= 0:

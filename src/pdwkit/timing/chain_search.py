@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
-from pdwkit.jit import lean_kernel
+from pdwkit.jit import kernel
 from pdwkit.timing.alignment import BREAK_ODDS, MAX_SKIPPED, Alignment, trace_back
 
 # A count is doubtful if the next best is at least this likely beside it.
@@ -58,7 +58,7 @@ def search(
     return Alignment(size, kept, toa_us[kept], counts[links], doubtful[links], float(scores[last]))
 
 
-@lean_kernel
+@kernel
 def _extend(
     toa_us: FloatArray,
     forecast_us: FloatArray,

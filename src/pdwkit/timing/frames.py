@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import lean_kernel
+from pdwkit.jit import kernel
 from pdwkit.timing.alignment import BREAK_ODDS, MAX_SKIPPED, Alignment, trace_back
 from pdwkit.timing.robust import median, robust_sd
 
@@ -136,7 +136,7 @@ def shortest_cycle(levels_us: FloatArray, sd_us: float) -> FloatArray:
     return levels_us
 
 
-@lean_kernel
+@kernel
 def _count_within(ordered: FloatArray, width: float, tally: IntArray) -> None:
     stop = 0
     for start in range(len(ordered)):
@@ -145,7 +145,7 @@ def _count_within(ordered: FloatArray, width: float, tally: IntArray) -> None:
         tally[start] = stop - start
 
 
-@lean_kernel
+@kernel
 def _viterbi(
     toa_us: FloatArray,
     ends_us: FloatArray,

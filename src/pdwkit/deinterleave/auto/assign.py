@@ -10,7 +10,7 @@ from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.cycle_search import least_scatter
 from pdwkit.deinterleave.auto.cycles import follow
 from pdwkit.deinterleave.auto.gates import BINS, WAIT, Gates, cycle_of, set_cycle
-from pdwkit.jit import lean_helper, lean_kernel
+from pdwkit.jit import helper, kernel
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, PW, RF, Pulses
 
 NO_GATE = -1
@@ -69,7 +69,7 @@ def _on_time(gate: np.void, times: FloatArray) -> IntArray:
     return members
 
 
-@lean_kernel
+@kernel
 def _fill_index(gates: Gates, timed: bool, index: Index, first_us: float, last_us: float) -> None:
     """For bins of frequency, width and bearing, set a bit for each gate that may reach them.
 
@@ -103,14 +103,14 @@ def _fill_index(gates: Gates, timed: bool, index: Index, first_us: float, last_u
                 masks[axis, place & (_INDEX_BINS - 1), number // 64] |= bit
 
 
-@lean_helper
+@helper
 def _bin(grid: FloatArray, axis: int, value: float) -> int:
     if not math.isfinite(value):
         return _INDEX_BINS
     return int(min(max((value - grid[axis, 0]) * grid[axis, 1], 0.0), _INDEX_BINS - 1.0))
 
 
-@lean_helper
+@helper
 def _off_course(gate: np.void, time: float, bearing: float) -> float:
     reach = gate["slope_reach_us"]
     off = (
@@ -121,7 +121,7 @@ def _off_course(gate: np.void, time: float, bearing: float) -> float:
     return float(off - FULL_CIRCLE_DEG * np.rint(off * (1 / FULL_CIRCLE_DEG)))
 
 
-@lean_helper
+@helper
 def _weigh(gate: np.void, axis: int, value: float) -> tuple[float, float]:
     """Return a value's log odds against the background, and its deficit; inf outside the gate."""
     if gate["scale"][axis] == 0 or not math.isfinite(value):
@@ -133,13 +133,13 @@ def _weigh(gate: np.void, axis: int, value: float) -> tuple[float, float]:
     return density, gate["usual"][axis] - density
 
 
-@lean_helper
+@helper
 def _bins(grid: FloatArray, rf: float, pw: float, aoa: float) -> tuple[int, int, int]:
     turn = math.floor(aoa * _BINS_A_DEGREE) % _INDEX_BINS if math.isfinite(aoa) else _INDEX_BINS
     return _bin(grid, RF, rf), _bin(grid, PW, pw), turn
 
 
-@lean_kernel
+@kernel
 def _within(gates: Gates, index: Index, columns: Columns, rows: IntArray, fits: BoolArray) -> None:
     """Mark, in each gate's row, the pulses after its last whose features fit it."""
     (masks, grid), (times, features, log_widths) = index, columns
@@ -159,7 +159,7 @@ def _within(gates: Gates, index: Index, columns: Columns, rows: IntArray, fits: 
                 fits[rows[number], i] = deficit <= _MOST_DEFICIT and times[i] > gate["last_us"]
 
 
-@lean_kernel
+@kernel
 def _assign(gates: Gates, index: Index, columns: Columns, places: IntArray) -> None:
     (masks, grid), (times, features, log_widths) = index, columns
     for i in range(len(times)):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import lean_kernel
+from pdwkit.jit import kernel
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, PW, RF, Pulses
 
 # What tells emitters apart. Amplitude does not: a scanning beam sweeps it over 40 dB.
@@ -46,7 +46,7 @@ def coordinates(pulses: Pulses, steps: FloatArray) -> FloatArray:
     return points
 
 
-@lean_kernel
+@kernel
 def _spread(
     rows: IntArray, features: FloatArray, steps: FloatArray, dither: FloatArray, points: FloatArray
 ) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import middle
 from pdwkit.deinterleave.auto.cycles import MAX_LEVELS, Cycle, Train, follow
-from pdwkit.jit import lean_kernel
+from pdwkit.jit import kernel
 
 WINDOW_PULSES = 2048
 # A train is found if at most this many other pulses come between two of its own.
@@ -248,7 +248,7 @@ def _cycle_of(steps: list[_Peak], tick: float) -> Cycle:
     return Cycle(np.array([step.lag for step in steps]), scatters, _LOST_GUESS)
 
 
-@lean_kernel
+@kernel
 def _scan(
     lags: FloatArray, places: int, tick: float, evidence: FloatArray, sizes: IntArray
 ) -> None:

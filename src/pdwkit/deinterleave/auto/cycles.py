@@ -7,7 +7,7 @@ import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import middle
-from pdwkit.jit import lean_helper, lean_kernel
+from pdwkit.jit import helper, kernel
 
 MAX_LEVELS = 32
 # What it costs to pick a train up anew, in nats. Chance chains in noise earn less.
@@ -78,7 +78,7 @@ def follow(times: FloatArray, cycle: Cycle, least_scatter_us: float, *, resumed:
     return Train(members.copy(), phases.copy(), evidence, cycle)
 
 
-@lean_helper
+@helper
 def _first_from(times: FloatArray, start: int, time: float) -> int:
     """The first index from `start` on whose time is at least `time`."""
     reach = 1
@@ -95,7 +95,7 @@ def _first_from(times: FloatArray, start: int, time: float) -> int:
     return start
 
 
-@lean_kernel
+@kernel
 def _viterbi(
     times: FloatArray,
     levels: FloatArray,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import lean_helper, lean_kernel
+from pdwkit.jit import helper, kernel
 
 _CELLS = 256
 # Two stretches differ in density if that is this much likelier (in nats) than that they do not.
@@ -96,7 +96,7 @@ def _without_outskirts(
             return low, high
 
 
-@lean_helper
+@helper
 def _step_evidence(values: FloatArray, left: int, at: int, right: int) -> float:
     """The log likelihood ratio for two densities, either side of `at`, against one."""
     before = (values[at] - values[left] + 1e-300) / (at - left)
@@ -108,7 +108,7 @@ def _step_evidence(values: FloatArray, left: int, at: int, right: int) -> float:
     return min(evidence, _STEP_EVIDENCE) if few else evidence
 
 
-@lean_kernel
+@kernel
 def _join_alike(values: FloatArray, edges: IntArray, evidence: FloatArray) -> int:
     """Drop the least telling inner edge until all mark a real step; return how many are left."""
     count = len(edges)

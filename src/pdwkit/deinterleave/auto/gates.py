@@ -14,7 +14,7 @@ from pdwkit.deinterleave.auto.axes import SIGNATURE, middle, turn
 from pdwkit.deinterleave.auto.cycles import MAX_LEVELS, Cycle
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import dead_time
-from pdwkit.jit import lean_kernel
+from pdwkit.jit import kernel
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, PW, RF
 
 BINS = 128
@@ -209,7 +209,7 @@ def _fit_amplitude(gate: np.void, piece: Piece) -> None:
         gate["level_span"] = values.min(), values.max()
 
 
-@lean_kernel
+@kernel
 def _smoothed(places: FloatArray, work: FloatArray, shares: FloatArray) -> float:
     """Bin `places`, and smooth by the width that best predicts each from the others.
 

@@ -8,7 +8,7 @@ from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.gates import GATE, Gates
 from pdwkit.deinterleave.auto.likeness import UNLIKE_DB
 from pdwkit.deinterleave.batches import in_time_order
-from pdwkit.jit import lean_kernel
+from pdwkit.jit import kernel
 from pdwkit.pulses import FEATURES, PA, Pulses
 
 HISTORY_PULSES = 512
@@ -107,7 +107,7 @@ class GateTable:
         )
 
 
-@lean_kernel
+@kernel
 def _remember(
     rows: IntArray,
     times: FloatArray,
@@ -130,7 +130,7 @@ def _remember(
                     rings[serial, slot, 2 + axis] = features[i, axis]
 
 
-@lean_kernel
+@kernel
 def _count_encounters(
     rings: FloatArray,
     written: IntArray,
