@@ -19,7 +19,8 @@ Tree = tuple[FloatArray, IntArray, IntArray]  # boxes, (first, end, node to skip
 
 # How many pairs between two boxes are neighbours.
 NONE, SOME, ALL = range(3)
-_LEAF_CELLS = 6
+_BESIDE_A_CORE = -1
+_LEAF_CELLS = 12
 _PAIRS_TO_TRY_ONE_BY_ONE = 256
 _HASH_MULTIPLIER = 0x2545F4914F6CDD1D
 _LARGEST_CELL_NUMBER = 2.0**62
@@ -66,10 +67,8 @@ def fill_cells(
             # Equal keys prove nothing when they collide or round, so the width is checked too.
             fits = keys[cell] == key
             for axis in range(axes):
-                value = points[i, axis]
-                fits &= (
-                    max(value - boxes[cell, 0, axis], boxes[cell, 1, axis] - value) <= reach[axis]
-                )
+                value, low, high = points[i, axis], boxes[cell, 0, axis], boxes[cell, 1, axis]
+                fits &= max(value - low, high - value) <= reach[axis]
             if fits:
                 for axis in range(axes):
                     boxes[cell, 0, axis] = min(boxes[cell, 0, axis], points[i, axis])
@@ -138,15 +137,13 @@ def build_tree(
 @helper
 def _contact(these: FloatArray, a: int, those: FloatArray, b: int, metric: Metric) -> int:
     reach, periods = metric
-    contact = ALL
+    some = every = True
     for axis in range(len(reach)):
         gap = max(these[a, 0, axis] - those[b, 1, axis], those[b, 0, axis] - these[a, 1, axis])
         span = max(these[a, 1, axis] - those[b, 0, axis], those[b, 1, axis] - these[a, 0, axis])
-        if min(gap, periods[axis] - span) > reach[axis]:
-            return NONE
-        if min(span, periods[axis] - gap) > reach[axis]:
-            contact = SOME
-    return contact
+        some &= min(gap, periods[axis] - span) <= reach[axis]
+        every &= min(span, periods[axis] - gap) <= reach[axis]
+    return some + every
 
 
 @helper
@@ -247,8 +244,6 @@ def label(
     boxes, starts, members = cells
     by_cell, stack, bounds = scratch
     found, core_end, parent, number = by_cell[0], by_cell[1], by_cell[2], by_cell[3]
-    any_core = False
-
     for cell in range(len(found)):
         around = _cells_around(cell, boxes, k_d, metric, found)
         first, end = starts[cell], starts[cell + 1]
@@ -268,14 +263,14 @@ def label(
                         if neighbours >= min_pulses:
                             break
             if neighbours >= min_pulses:
-                core[members[i]] = any_core = True
+                core[members[i]] = True
                 members[i], members[core_end[cell]] = members[core_end[cell]], members[i]
                 core_end[cell] += 1
 
-        # A cell that has no neighbour needs no second look for border points.
-        parent[cell], number[cell] = cell, -1 if around else -2
+        parent[cell] = cell
         for k in range(around if core_end[cell] > first else 0):
             other = found[k] // 2
+            number[other] = _BESIDE_A_CORE
             if other < cell and core_end[other] > starts[other]:
                 mine, theirs = _root(parent, cell), _root(parent, other)
                 stack[0, 0], stack[0, 1] = first, core_end[cell]
@@ -295,8 +290,8 @@ def label(
             for i in range(starts[cell], starts[cell + 1]):
                 labels[members[i]] = number[cell]
 
-    for cell in range(len(found) if any_core else 0):
-        if number[cell] == -1:
+    for cell in range(len(found)):
+        if number[cell] == _BESIDE_A_CORE:
             for k in range(_cells_around(cell, boxes, k_d, metric, found)):
                 other = found[k] // 2
                 for i in range(starts[cell], starts[cell + 1]):

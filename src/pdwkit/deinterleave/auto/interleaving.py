@@ -89,7 +89,7 @@ class Interleaving:
 
     @property
     def may_be_two_clocks(self) -> bool:
-        """Two clocks at related rates interlock too, but neither fill holes nor make an even train."""
+        """Clocks at related rates interlock too, but neither fill holes nor make an even train."""
         if not self.few.is_metronome or middle(self._gaps) > 1.5 * self.many.interval:
             return False
         few, many = self.few.times, self.many.times
