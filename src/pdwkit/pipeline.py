@@ -178,7 +178,7 @@ class Pipeline:
     def _start(self, state: State) -> None:
         self.state, self._experts = state, Experts(state.options)
         self._step_rows = min(_STEP_ROWS, self._experts.stages.new_sorter().batcher.size)
-        self._trials: dict[str, Trial] = {}
+        self._trials = {}
 
     def _running(self) -> State:
         if self.state.finished:

@@ -50,7 +50,7 @@ def repeats(batch: Pulses) -> IntArray:
     if not len(tied):
         return tied
     values = batch.features.view(f"V{batch.features[0].nbytes}").ravel()
-    copies = tied[values[tied] == values[tied - 1]]
+    copies: IntArray = tied[values[tied] == values[tied - 1]]
     if not len(copies) or len(np.unique(values)) < 0.9 * (len(batch) - len(copies)):
         return copies[:0]
     return copies

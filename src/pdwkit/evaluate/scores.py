@@ -137,7 +137,7 @@ def encode(column: Any) -> tuple[IntArray, list[Label]]:
             shifted = values + 1
             present = np.bincount(shifted) > 0
             present[0] = False
-            return np.cumsum(present)[shifted], (np.flatnonzero(present) - 1).tolist()
+            return np.cumsum(present)[shifted], [*(np.flatnonzero(present) - 1).tolist()]
     indices, names = codes(Table(name="labels", frame=series.to_frame("l")), "l", len(series))
     return indices + 1, names
 

@@ -14,7 +14,7 @@ NONE = "none"
 
 # Python callers may pass more kinds of value than the command line has a syntax for.
 if TYPE_CHECKING:
-    Pairs = Mapping[str, str | int] | Sequence[str]
+    Pairs = Mapping[str, str | float] | Sequence[str]
     Hertz = str | float
 else:
     Pairs = list[str]

@@ -85,7 +85,7 @@ def _fit_evidence(fits: Fits, context: list[float]) -> FloatArray:
 
 
 def _quantiles(ordered: FloatArray) -> FloatArray:
-    return ordered[(_SHARES * (len(ordered) - 1) + 0.5).astype(np.int64)]
+    return np.asarray(ordered[(_SHARES * (len(ordered) - 1) + 0.5).astype(np.int64)])
 
 
 def _spread_evidence(series: Series) -> list[float]:

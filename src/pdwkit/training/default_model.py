@@ -62,7 +62,7 @@ def train_default(
     if count is None:
         count = BESIDE_OWN_TRAINS if own else SHIPPED_TRAINS
     if count + len(own) < _LEAST_TRAINS:
-        raise PdwkitError(f"{count + len(own)} trains are too few. Give {_LEAST_TRAINS} or more.")
+        raise PdwkitError(f"Too few trains: {count + len(own)}. Give {_LEAST_TRAINS} or more.")
     simulated = (varied_train(np.random.default_rng([seed, number])) for number in range(count))
     numbered = itertools.chain(_windows(own), enumerate(simulated, start=len(own)))
     rf, pri = _gather(numbered, len(own) + count, progress)

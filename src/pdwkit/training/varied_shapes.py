@@ -125,7 +125,7 @@ def strange_intervals(rng: Generator, count: int) -> FloatArray:
     """Draw intervals around 1 that follow no pattern of the vocabulary, nor any smooth curve."""
     match rng.integers(6):
         case 0:  # pulses at random times
-            return rng.exponential(1.0, count) + rng.choice([0.001, 0.1])
+            return rng.exponential(1.0, count) + float(rng.choice([0.001, 0.1]))
         case 1:  # a cycle of too many levels
             return 1 + by_ratio(rng, (0.05, 0.6)) * np.resize(
                 _levels(rng, whole(rng, (18, 22))), count
