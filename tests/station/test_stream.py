@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -25,6 +26,7 @@ from pdwkit.simulate import simulate
 from pdwkit.simulate.iq import Burst, render
 from pdwkit.station import intake
 from pdwkit.station.pulse_log import PulseLog
+from pdwkit.station.signals import stop_signals
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 # Long enough for a first run to compile on a busy machine.
@@ -157,6 +159,45 @@ def test_a_closed_output_pipe_ends_the_stream_cleanly(tmp_path):
         process.stdin.flush()
         assert process.wait(PATIENCE_S) == 0
         assert b"Error" not in process.stderr.read()
+    assert len(pdwkit.read_log(tmp_path).collect()) == 400
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]], ids=["table", "json"])
+def test_a_closed_terminal_loses_no_pulse(options, tmp_path):
+    command = [sys.executable, "-m", "pdwkit", "stream", "-", "--out", str(tmp_path), *options]
+    window, terminal = os.openpty()
+    pipes = {"stdin": subprocess.PIPE, "stdout": terminal, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=os.environ | {"TERM": "xterm"}, **pipes) as process:
+        os.close(terminal)
+        process.stdin.write(PULSES[:400].write_csv().encode())
+        process.stdin.flush()
+        shown = b""
+        while b"stable" not in shown:
+            shown += os.read(window, 4096)
+        os.close(window)
+        process.send_signal(signal.SIGHUP)
+        assert process.wait(PATIENCE_S) == 0, process.stderr.read()
+    assert len(pdwkit.read_log(tmp_path).collect()) == 400
+
+
+def test_nohup_keeps_its_meaning():
+    usual = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        with stop_signals() as requests:
+            signal.raise_signal(signal.SIGHUP)
+    finally:
+        signal.signal(signal.SIGHUP, usual)
+    assert not requests
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a full device")
+def test_a_full_disk_under_the_events_loses_no_pulse(tmp_path):
+    command = [sys.executable, "-m", "pdwkit", "stream", "-", "--out", str(tmp_path)]
+    with Path("/dev/full").open("wb") as full:
+        data = PULSES[:400].write_csv().encode()
+        done = subprocess.run(command, input=data, stdout=full, stderr=subprocess.PIPE, check=False)
+    assert done.returncode == 1
+    assert b"stdout: cannot be written" in done.stderr.splitlines()[-1]
     assert len(pdwkit.read_log(tmp_path).collect()) == 400
 
 

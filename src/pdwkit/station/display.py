@@ -1,8 +1,11 @@
 """A stream on stdout: JSON Lines for a program, or a live table for a person."""
 
+import errno
 import os
+import stat
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from time import monotonic
 from typing import Any, Protocol
@@ -10,6 +13,7 @@ from typing import Any, Protocol
 import msgspec
 
 from pdwkit import events
+from pdwkit.errors import PdwkitError
 from pdwkit.io.messages import counted
 from pdwkit.live.sightings import Sighting
 from pdwkit.pipeline import Pipeline
@@ -33,6 +37,23 @@ class Display(Protocol):
         """Give out the summary, if the stream has got so far."""
 
 
+@contextmanager
+def _writing(display: Display) -> Iterator[None]:
+    """Once stdout has failed it takes everything, so that the log can still be completed."""
+    try:
+        yield
+    except OSError as error:
+        has_hung_up = error.errno == errno.EIO and stat.S_ISCHR(
+            os.fstat(sys.stdout.fileno()).st_mode
+        )
+        display.is_closed = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not (has_hung_up or isinstance(error, BrokenPipeError)):
+            raise PdwkitError(
+                f"stdout: cannot be written ({error.strerror}). Send the events elsewhere."
+            ) from error
+
+
 class JsonLines:
     """An object for each event but `labelled`."""
 
@@ -47,13 +68,10 @@ class JsonLines:
         self._write([summary] if summary else [])
 
     def _write(self, objects: Sequence[Mapping[str, Any]]) -> None:
-        try:
-            if objects:
+        if objects:
+            with _writing(self):
                 sys.stdout.buffer.write(self._encoder.encode_lines(objects))
                 sys.stdout.buffer.flush()
-        except BrokenPipeError:
-            self.is_closed = True
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class LiveTable:
@@ -86,10 +104,15 @@ class LiveTable:
                 "",
                 *layout(_columns(on_air), _MOVABLE, self._live.console.width),
             ]
-            self._live.update(Text("\n".join(lines), no_wrap=True), refresh=True)
+            with _writing(self):
+                self._live.update(Text("\n".join(lines), no_wrap=True), refresh=True)
             self._due_s = monotonic() + _REDRAW_S
 
     def end(self, summary: Mapping[str, Any] | None) -> None:
+        with _writing(self):
+            self._print_last(summary)
+
+    def _print_last(self, summary: Mapping[str, Any] | None) -> None:
         self._live.stop()
         if summary:
             sightings = self._pipeline.sightings

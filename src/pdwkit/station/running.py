@@ -83,8 +83,12 @@ class Station:
 
     def _end(self) -> None:
         pauses = self._stopped and self._can_pause
-        self._give(self._pipeline.flush() if pauses else self._pipeline.drain())
-        self._archive.commit(last=True)
+        found = self._pipeline.flush() if pauses else self._pipeline.drain()
+        self._archive.record(found)
+        try:
+            self._display.show(found)
+        finally:
+            self._archive.commit(last=True)
 
     def _give(self, found: Sequence[events.Event]) -> None:
         self._archive.record(found)

@@ -1,6 +1,7 @@
-"""Ctrl-C and SIGTERM as a request to stop. Importing this loads no numerical library."""
+"""Ctrl-C, SIGTERM and a hang-up as a request to stop. Importing this loads no numerical library."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,9 @@ def stop_signals() -> Iterator[list[float]]:
     times_s: list[float] = []
     is_main = threading.current_thread() is threading.main_thread()
     usual = {number: signal.getsignal(number) for number in _STOP_SIGNALS if is_main}
+    # A closed terminal is a request too, except under nohup.
+    if sys.platform != "win32" and is_main and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        usual[signal.SIGHUP] = signal.SIG_DFL
 
     def restore() -> None:
         for number, handler in usual.items():
@@ -24,7 +28,7 @@ def stop_signals() -> Iterator[list[float]]:
 
     def note(number: int, _: object) -> None:
         times_s.append(monotonic())
-        if times_s[-1] - times_s[0] > _SAME_REQUEST_S:
+        if number in _STOP_SIGNALS and times_s[-1] - times_s[0] > _SAME_REQUEST_S:
             restore()
             signal.raise_signal(number)
 
