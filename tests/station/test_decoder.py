@@ -111,6 +111,24 @@ def test_bad_lines_are_counted_and_cost_no_other(text, size, caplog):
     assert "a bad line was skipped" in caplog.text
 
 
+@pytest.mark.parametrize("size", [16, 10**6])
+def test_a_banner_before_json_lines_is_skipped(size):
+    pulses, bad_lines = decode("Found 1 device\nTuned to 433\nReading\n" + JSON, size=size)
+    assert_same(pulses, FRAME)
+    assert bad_lines == 3
+
+
+def test_a_greeting_does_not_settle_the_columns():
+    pulses, bad_lines = decode('{"status":"ok"}\n' + JSON, size=16)
+    assert_same(pulses, FRAME)
+    assert bad_lines == 1
+
+
+def test_a_key_that_comes_too_late_is_named_once(caplog):
+    decode('{"toa_us":1.5}\n' + PLAIN.write_ndjson(), size=16)
+    assert caplog.text.count('not used: "rf_mhz"') == 1
+
+
 def test_a_line_without_end_is_not_held():
     head, tail = FRAME[:30].write_csv(), FRAME[30:].write_csv(include_header=False)
     pulses, bad_lines = decode(head + "9" * 3_000_000 + "\n" + tail, size=300_000)

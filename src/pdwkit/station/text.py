@@ -1,7 +1,9 @@
 """Lines of CSV or JSON from a live source. Where a file would be refused, a line is skipped."""
 
 import codecs
+import logging
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,6 +27,7 @@ from pdwkit.live.notes import note_fault
 _LINES_WITHOUT_A_HEADER = 50
 _QUOTED_CELL = r'"[^"]*"'
 _NUMBER = re.compile(r"[\d.]+")
+_KEY = re.compile(r'"([^"]*)"\s*:')
 _PYTHON_NUMBERS = (b"NaN", b"-Infinity", b"Infinity")
 _TYPES = (pl.String(), pl.Int64(), pl.Float64(), cells.EXACT)
 
@@ -50,6 +53,7 @@ class TextDecoder:
     dated: bool | None = None
     # The columns that were last found to hold numbers, with the number of their type in `_TYPES`.
     kinds: dict[str, int] = field(default_factory=dict)
+    has_told_of_a_late_key: bool = False
 
     def push(self, data: bytes, name: str, options: ReadOptions, last: bool) -> Table | None:
         """Take more bytes, and return the rows of the lines that they complete."""
@@ -72,7 +76,14 @@ class TextDecoder:
         if self.layout is None or not data or data.isspace():
             return None
         header = self.layout.header
-        frame = self._delimited(data, name) if self.layout.separator else self._json(data, name)
+        if self.layout.separator:
+            frame = self._delimited(data, name)
+        elif header.names or not self._is_greeting(data, options):
+            frame = self._json(data, name)
+            self._watch_for_a_late_key(data, name, options)
+        else:
+            self._skip(name, [line for line in data.decode(errors="replace").split("\n") if line])
+            return None
         table = Table(name=name, frame=frame, units=header.units, headed=header.headed)
         return self._with_numbers(table, frame, options) if len(frame) else None
 
@@ -87,7 +98,10 @@ class TextDecoder:
         data = data.removeprefix(codecs.BOM_UTF8)
         lines = data[: limits.LINE_BYTES].splitlines(keepends=True)[: 2 * limits.PREAMBLE_LINES]
         # A source that was running before we joined it may start in the middle of a line.
-        if any(line.lstrip().startswith(b"{") for line in lines[:2]):
+        # One that has just started may print a banner first.
+        if any(line.lstrip().startswith(b"{") for line in lines[:2]) or any(
+            _is_flat_object(line) and _has_a_field_key(line, options) for line in lines[-1:]
+        ):
             self.layout = self.layout or Layout(Header([], {}, True, 0))
             return data
         texts = [line.decode(errors="replace") for line in lines]
@@ -95,8 +109,7 @@ class TextDecoder:
         rows, ends = split(texts, separator)
         header = find_header(rows, options.columns.values())
         body = [cell for row in rows[header.body :] for cell in row]
-        wanted = set(map(plain, options.columns.values()))
-        names_a_field = any(meaning(each) or plain(each) in wanted for each in header.names)
+        wanted, names_a_field = options.columns, _name_a_field(header.names, options)
         enough = names_a_field or wanted or self.layout or len(lines) > _LINES_WITHOUT_A_HEADER
         if not (last or len(lines) > limits.PREAMBLE_LINES):
             has_data = any(map(cells.is_value, body))
@@ -108,6 +121,25 @@ class TextDecoder:
             mark = cells.decimal_mark(body) or ("," if separator == ";" else None)
             self.layout, self.kinds = Layout(header, separator, mark), {}
         return data[sum(map(len, lines[: ends[header.body - 1] if header.body and ends else 0])) :]
+
+    def _is_greeting(self, data: bytes, options: ReadOptions) -> bool:
+        """Whether a source's first JSON lines hold no pulse, and so must not settle the columns."""
+        is_early = self.bad_lines + data.count(b"\n") <= _LINES_WITHOUT_A_HEADER
+        return is_early and not _has_a_field_key(data, options)
+
+    def _watch_for_a_late_key(self, data: bytes, name: str, options: ReadOptions) -> None:
+        assert self.layout
+        line, names = _last_line(data), self.layout.header.names
+        keys = [key for key in _KEY.findall(line) if key not in names]
+        late = [quoted(key) for key in keys if _name_a_field([key], options)]
+        if late and not self.has_told_of_a_late_key and _is_flat_object(line.encode()):
+            self.has_told_of_a_late_key = True
+            logging.getLogger("pdwkit").warning(
+                "%s: keys that the first lines lacked are not used: %s. "
+                "Send them from the start, if only as null.",
+                name,
+                ", ".join(late),
+            )
 
     def _tidy(self, data: bytes, layout: Layout, separator: str) -> pl.DataFrame | None:
         """Parse lines straight into the types of the last ones, if nothing speaks against that."""
@@ -226,6 +258,15 @@ class TextDecoder:
             self.bad_lines += len(texts)
             note = f"{name}: a bad line was skipped: {where}{quoted(texts[0])}"
             note_fault(note, self.bad_lines - len(texts), self.bad_lines)
+
+
+def _name_a_field(names: Iterable[str], options: ReadOptions) -> bool:
+    wanted = set(map(plain, options.columns.values()))
+    return any(meaning(each) or plain(each) in wanted for each in names)
+
+
+def _has_a_field_key(data: bytes, options: ReadOptions) -> bool:
+    return _name_a_field(_KEY.findall(data.decode(errors="replace")), options)
 
 
 def _last_line(data: bytes) -> str:
