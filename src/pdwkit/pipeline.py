@@ -65,6 +65,8 @@ class Pipeline:
     ['new', 'labelled', 'summary']
     """
 
+    _trials: dict[str, Trial]
+
     def __init__(
         self, *, reorder: float = Timing.reorder, lost_after: float = Timing.lost_after, **more: Any
     ) -> None:

@@ -33,20 +33,20 @@ def box_dbscan(
     if not np.isfinite(values).all():
         raise UsageError("points must be finite. Leave out the rows or axes that are not.")
     reach = _for_each_axis(thresholds, "thresholds", values.shape[1])
-    if not (reach >= 0).all():
-        raise UsageError(f"thresholds must be zero or more, not {reach.tolist()}.")
+    if not all(threshold >= 0 for threshold in reach):
+        raise UsageError(f"thresholds must be zero or more, not {reach}.")
     if min_pulses < 1:
         raise UsageError(f"min_pulses must be at least 1, not {min_pulses}.")
-    wraps = _for_each_axis(np.array(periods, dtype=np.float64), "periods", values.shape[1])
-    wraps[~(wraps > 0)] = np.inf
-    return cluster(values, reach, int(min_pulses), wraps)[0]
+    given = _for_each_axis(periods, "periods", values.shape[1])
+    wraps = [period if period > 0 else np.inf for period in given]
+    return cluster(values, np.array(reach), int(min_pulses), np.array(wraps))[0]
 
 
-def _for_each_axis(given: ArrayLike, name: str, axes: int) -> FloatArray:
+def _for_each_axis(given: object, name: str, axes: int) -> list[float]:
     values = np.asarray(given, dtype=np.float64)
     if values.shape not in ((), (axes,)):
         raise UsageError(f"{name} needs one value for each of the {axes} axes.")
-    return np.full(axes, values)
+    return list(values.tolist()) if values.ndim else [float(values)] * axes
 
 
 def cluster(
