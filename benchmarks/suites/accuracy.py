@@ -17,10 +17,10 @@ from pdwkit.simulate import simulate
 KINDS = ("paper", "crowded", "one_antenna", "wideband", "twins")
 FRESH_SEEDS = range(1001, 1011)
 GRID = {
-    "rf_mhz": (5, 15, 40, 100),
-    "pw_us": (0.03, 0.1, 0.3, 0.9),
+    "rf_mhz": (5, 15, 40, 100, 400, np.inf),
+    "pw_us": (0.03, 0.1, 0.3, 0.9, 5, np.inf),
     "pa_db": (4, np.inf),
-    "aoa_deg": (1, 2, 4),
+    "aoa_deg": (0.5, 1.5, 4),
 }
 
 

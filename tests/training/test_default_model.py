@@ -33,7 +33,7 @@ def test_it_learns_what_the_users_labels_say(tmp_path):
 
 
 def test_bad_requests_name_their_cause(tmp_path):
-    with pytest.raises(PdwkitError, match="too few"):
+    with pytest.raises(PdwkitError, match="Too few"):
         train_default(tmp_path / "model", count=5)
     with pytest.raises(PdwkitError, match='train 1: "wobble"'):
         train_default(tmp_path / "model", trains=[(Pulses.of([0.0]), "fixed", "wobble")])
