@@ -1,6 +1,7 @@
 """A finite input from end to end: the streaming sorter, then a last pass over final labels."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -61,11 +62,15 @@ def run_analysis(
 
 
 def _batches(capture: Capture, step: str, progress: Progress) -> Iterator[Pulses]:
-    done = 0
-    for pulses in capture.batches():
-        yield pulses
-        done += len(pulses)
-        progress(step, done, capture.reading.rows)
+    """Yield each batch while the next is being read on another core."""
+    batches, done = capture.batches(), 0
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (pulses := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield pulses
+            done += len(pulses)
+            progress(step, done, capture.reading.rows)
 
 
 def _sorted(

@@ -201,6 +201,15 @@ def _assign(gates: Gates, index: Index, columns: Columns, places: IntArray) -> N
                 if deficit > _MOST_DEFICIT:
                     continue
 
+                # Most pulses have one gate to go to, and stand far above the noise at any time.
+                alone = bits == 0 and chosen == NO_GATE and word == masks.shape[2] - 1
+                if (
+                    alone
+                    and 0 <= wait * gate["rate"] < 16
+                    and score + gate["least_hazard"] > background
+                ):
+                    chosen, chosen_off = number, off
+                    break
                 place = (math.log(abs(wait) + 1e-300) - gate["low"][WAIT]) * gate["scale"][WAIT]
                 if wait >= 0 and place < BINS:
                     score += gate["table"][WAIT, int(max(place, 0.0))]

@@ -51,6 +51,7 @@ def discover(pool: Piece, min_pulses: int, *, thorough: bool) -> list[Find]:
         spots = judge.ranks.spots(np.flatnonzero(left), min_pulses)
         finds += judge.sift([part for spot in spots for part in divide(pool, spot, min_pulses)])[0]
         if not finds:
+            crowds = [crowd for crowd in crowds if not pool[crowd].is_all_around]
             finds = [find for crowd in crowds for find in judge.trains(judge.worth_timing(crowd))]
     return finds
 

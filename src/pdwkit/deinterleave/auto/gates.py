@@ -28,6 +28,7 @@ _LEAST_GAIN = 1 / 16
 # Even a noiseless bearing needs room to turn in.
 _LEAST_MARGIN = {RF: 1e-12, PW: 1e-12, AOA: 1.5}
 _MOST_STRAYS = 3
+_BACKGROUND_SAMPLE = 4096
 
 GATE = np.dtype(
     [
@@ -40,6 +41,7 @@ GATE = np.dtype(
         ("usual", np.float64, 4),
         ("background", np.float64, 4),
         ("rate", np.float64),
+        ("least_hazard", np.float64),
         ("first_us", np.float64),
         ("last_us", np.float64),
         ("last_near_us", np.float64),
@@ -144,7 +146,8 @@ def set_backgrounds(gates: Gates, noise: FloatArray, span_us: float) -> None:
     low, high = bounds(gates)
     gates["background"][:, WAIT] = np.log((noise.shape[1] + 1) / max(span_us, 1e-9))
     for axis in SIGNATURE:
-        values = noise[axis][~np.isnan(noise[axis])]
+        values = noise[axis, :: noise.shape[1] // _BACKGROUND_SAMPLE + 1]
+        values = values[~np.isnan(values)]
         count = len(values)
         centres = np.zeros(len(gates))
         if axis == AOA:
@@ -197,6 +200,7 @@ def _fit_waits(gate: np.void, piece: Piece) -> None:
     still_waiting = shares[::-1].cumsum()[::-1] + 1 / len(intervals)
     hazard = shares * gate["scale"][WAIT] / waits / still_waiting
     gate["table"][WAIT] = np.log(np.maximum(hazard, np.minimum(_LEAST_HAZARD / busy, 1 / waits)))
+    gate["least_hazard"] = gate["table"][WAIT].min() - 2
 
 
 def _fit_amplitude(gate: np.void, piece: Piece) -> None:

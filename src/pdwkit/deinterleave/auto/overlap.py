@@ -20,7 +20,7 @@ _FIT_PULSES = 1024
 
 def two_trains(piece: Piece, min_pulses: int) -> list[IntArray]:
     """Return the two sides, or nothing. A rough cut is bettered by gates that compete."""
-    if (before := clash_share(piece.times)) < MIXED_SHARE:
+    if piece.is_all_around or (before := clash_share(piece.times)) < MIXED_SHARE:
         return []
     side, evidence = _rough_cut(piece)
     if evidence < _LEAST_EVIDENCE:
@@ -53,13 +53,16 @@ def _competed(piece: Piece, sides: list[IntArray], min_pulses: int) -> list[IntA
 def _rough_cut(piece: Piece) -> tuple[BoolArray, float]:
     """Pulses too close together are of different trains: find the cut that parts most of them."""
     first = np.flatnonzero(np.diff(piece.times) < 0.6 * piece.interval)
+    first = first[:: len(first) // _FIT_PULSES + 1]
     best, best_evidence = np.zeros(len(piece), np.bool_), 0.0
     for axis, values in enumerate(piece.points if len(first) else ()):
         if piece.known(axis) is None:
             continue
         if axis == AOA:
             values = turn(values - piece.spans[AOA, 1])
-        ordered = np.sort(values[~np.isnan(values)])
+        sample = values[:: len(values) // _FIT_PULSES + 1]
+        if not len(ordered := np.sort(sample[~np.isnan(sample)])):
+            continue
         cuts = ordered[(_CUTS * len(ordered)).astype(np.int64), None]
         alike = ((values[first] < cuts) == (values[first + 1] < cuts)).sum(axis=1)
         for cut, share, count in zip(cuts, _CUTS.tolist(), alike.tolist(), strict=True):

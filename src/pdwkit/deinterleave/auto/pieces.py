@@ -7,7 +7,7 @@ import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import middle, turn
-from pdwkit.pulses import AOA, PA
+from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA
 
 # A feature describes a piece if at least this share of its pulses have it.
 KNOWN_SHARE = 0.5
@@ -16,6 +16,7 @@ _FLAT_DB = 2.0
 _METRONOME_SPREAD = 0.005
 _MAD_TO_SIGMA = 1.4826
 _SMOOTHING_PULSES = 16
+_SPAN_SAMPLE = 1024
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,13 @@ class Piece:
         return bool(spread < _METRONOME_SPREAD * self.interval)
 
     @property
+    def is_all_around(self) -> bool:
+        """Whether many pulses come from far more bearings than a few emitters could cover."""
+        if len(self) < _SPAN_SAMPLE:
+            return False
+        return bool(self.spans[AOA, 2] - self.spans[AOA, 0] > FULL_CIRCLE_DEG / 2)
+
+    @property
     def is_burst(self) -> bool:
         """Whether it is short, and not known to be one pass of a beam at a bearing."""
         if len(self) > BURST_PULSES:
@@ -124,7 +132,7 @@ class Piece:
         spans = np.full((len(self.points), 3), np.nan)
         for axis in range(len(self.points)):
             if (known := self.known(axis)) is not None:
-                values = known[1]
+                values = known[1][:: len(known[1]) // _SPAN_SAMPLE + 1]
                 if axis == AOA:
                     values = values[0] + turn(values - values[0])
                 tenth = len(values) // 10

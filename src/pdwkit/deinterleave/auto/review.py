@@ -39,7 +39,9 @@ class Review:
         earlier = [waiting, *map(table.recall, numbers)]
         owners = np.repeat([NO_GATE, *numbers], list(map(len, earlier)))
         pulses = Pulses.join([*earlier, step.pulses])
-        order = np.argsort(pulses.toa_us, kind="stable")
+        order: IntArray | slice = slice(None)
+        if (np.diff(pulses.toa_us) < 0).any():
+            order = np.argsort(pulses.toa_us, kind="stable")
         self.pulses = pulses[order]
         # The suspect gate in whose history a pulse is, and the gate that has it now.
         self._owners = np.append(owners, np.full(len(step.pulses), NO_GATE))[order]

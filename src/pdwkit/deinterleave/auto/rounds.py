@@ -62,6 +62,8 @@ class Rounds:
             pool = Piece(pulses.toa_us, coordinates(pulses, self.steps))
             first = len(self.gates)
             finds = discover(pool, self.min_pulses, thorough=round_ == _ROUNDS - 2)
+            if not finds:
+                break
             noise = np.ones(len(pool), np.bool_)
             for find in finds:
                 noise[find.members] = False
