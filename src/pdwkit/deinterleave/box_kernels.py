@@ -26,6 +26,13 @@ _HASH_MULTIPLIER = 0x2545F4914F6CDD1D
 _LARGEST_CELL_NUMBER = 2.0**62
 
 
+@helper
+def _hashed(key: int, value: float, side: float) -> int:
+    step = value * (1 / side if side > 0 else 2.0**30)
+    step = min(max(step, -_LARGEST_CELL_NUMBER), _LARGEST_CELL_NUMBER)
+    return (key + math.floor(step)) * _HASH_MULTIPLIER
+
+
 @kernel
 def fill_cells(
     points: FloatArray,
@@ -36,23 +43,25 @@ def fill_cells(
     cell_of: IntArray,
     boxes: FloatArray,
 ) -> int:
-    """Hash points into cells and return how many cells there are."""
+    """Hash points into cells and return how many cells there are.
+
+    A tight cluster often straddles a grid as fine as the thresholds. So a point first tries the one
+    cell of its place in a grid twice as coarse, and only if it does not fit there, the fine grid.
+    """
     count, axes = points.shape
     for i in range(count):
         keys[i] = 0
     for axis in range(axes):
-        period = periods[axis]
-        scale = 1 / reach[axis] if reach[axis] > 0 else 2.0**30
+        period, side = periods[axis], 2 * reach[axis]
         for i in range(count):
             if period < math.inf and not 0 <= points[i, axis] < period:
                 points[i, axis] %= period
-            step = min(max(points[i, axis] * scale, -_LARGEST_CELL_NUMBER), _LARGEST_CELL_NUMBER)
-            keys[i] = (keys[i] + math.floor(step)) * _HASH_MULTIPLIER
+            keys[i] = _hashed(keys[i], points[i, axis], side)
 
     cells = 0
     mask = len(slots) - 1
     for i in range(count):
-        key = keys[i]
+        key, coarse = keys[i], True
         slot = (key >> 30) & mask
         while True:
             cell = int(slots[slot])
@@ -64,7 +73,6 @@ def fill_cells(
                 for axis in range(axes):
                     boxes[cell, 0, axis] = boxes[cell, 1, axis] = points[i, axis]
                 break
-            # Equal keys prove nothing when they collide or round, so the width is checked too.
             fits = keys[cell] == key
             for axis in range(axes):
                 value, low, high = points[i, axis], boxes[cell, 0, axis], boxes[cell, 1, axis]
@@ -75,6 +83,11 @@ def fill_cells(
                     boxes[cell, 1, axis] = max(boxes[cell, 1, axis], points[i, axis])
                 break
             slot = (slot + 1) & mask
+            if coarse and keys[cell] == key:
+                key, coarse = 1, False
+                for axis in range(axes):
+                    key = _hashed(key, points[i, axis], reach[axis])
+                slot = (key >> 30) & mask
         cell_of[i] = cell
     return cells
 
