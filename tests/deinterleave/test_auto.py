@@ -307,3 +307,12 @@ def test_rows_that_come_twice_count_once(rng):
 def test_noiseless_pulses_that_share_a_coarse_time_are_no_copies():
     times = np.floor(np.arange(2000) * 0.3) * 1000
     assert not final_labels(Pulses.of(times, rf_mhz=9400, pw_us=1)).any()
+
+
+def test_most_bursts_with_one_signature_and_other_intervals_are_other_emitters(rng):
+    intervals, recovered = (1428.0, 1417.0, 333.0, 2523.0), []
+    for _ in range(10):
+        bursts = [emitter(rng, 1e6 * k + np.arange(18) * each) for k, each in enumerate(intervals)]
+        pulses, truth = mix(bursts, noise(rng, 500, 6e6), FEATURES[:3])
+        recovered.append(score(truth, final_labels(pulses)).recovered)
+    assert np.mean(recovered) >= 0.85

@@ -14,8 +14,8 @@ _LEAST_TIMING, _MOST_TIMING = 2.5, 7.5
 _DOUBTFUL_TIMING = 3.5
 _NOTHING_ALIKE = -1.5
 _PULSES_FOR_A_CLASH = 24
-# Ratios of two intervals: those of one pattern seen in parts, and those of two set rates.
-_LIKE_RATE, OTHER_RATE = 1.15, 1.02
+# Ratios of two intervals: of two set rates, of one pattern seen in parts, and beyond any pattern.
+OTHER_RATE, _LIKE_RATE, _FAR_RATE = 1.005, 1.15, 3.0
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ def kinship(one: Piece, other: Piece) -> Kinship:
 
 def _timing_evidence(pair: Interleaving) -> float | None:
     """None if the timing is that of two clocks."""
-    if pair.together and (pair.interlock < _LEAST_TIMING or pair.may_be_two_clocks):
+    # A burst that took a few of another's pulses would seem to interlock with it.
+    bursts = pair.keeps_two_intervals and pair.few.is_burst and pair.many.is_burst
+    if pair.together and (pair.interlock < _LEAST_TIMING or bursts or pair.may_be_two_clocks):
         return None if pair.keeps_two_intervals else _DOUBTFUL_TIMING
     handed = max(pair.handovers, _DOUBTFUL_TIMING * pair.shares_one_interval)
     if pair.few.course and pair.few.roughness_db is not None:
@@ -71,8 +73,8 @@ def _timing_evidence(pair: Interleaving) -> float | None:
 def _has_come_back(pair: Interleaving, same: list[bool], *, same_bearing: bool) -> bool:
     """Of two pieces that are never heard together: is one the other, after a silence?"""
     few, many = pair.few, pair.many
-    test_signals = few.is_burst and many.is_burst and (few.is_metronome or many.is_metronome)
-    if test_signals and few.interval > OTHER_RATE * many.interval:
+    same_rate = OTHER_RATE if few.is_metronome or many.is_metronome else _FAR_RATE
+    if few.is_burst and many.is_burst and few.interval > same_rate * many.interval:
         return False
     if all(same) and (same or same_bearing):
         return True
