@@ -103,14 +103,13 @@ class Rounds:
         return Piece(pulses.toa_us, coordinates(pulses, self.steps))
 
     def _add_gates(self, pool: Piece, finds: list[Find], noise: BoolArray) -> None:
-        known = len(self.gates)
+        count = len(self.gates)
         gates = np.concatenate([self.gates, np.zeros(len(finds), GATE)])
-        count = known
         for find in sorted(finds, key=lambda each: (not each.orderly, -len(each.members))):
             piece = pool[find.members]
             if len(piece) < _WORTH_WAITING_FOR and piece.times[0] >= self.patient_from_us:
                 continue
-            if not find.orderly and _is_shadow(piece, gates[:count], known):
+            if not find.orderly and _is_shadow(piece, gates[:count]):
                 continue
             gate = gates[count]
             gate["serial"], gate["emitter"] = -1, -1
@@ -164,14 +163,12 @@ def _noise_rate(gate: np.void) -> float:
     )
 
 
-def _is_shadow(piece: Piece, gates: Gates, known: int) -> bool:
+def _is_shadow(piece: Piece, gates: Gates) -> bool:
     centre = np.tile(piece.spans[:, 1], (len(gates), 1))
     centre[:, AOA] = turn(centre[:, AOA] - gates["bearing"])
     low, high = bounds(gates)
     margin = (high - low) / 4
     outside = ((centre < low - margin) | (centre > high + margin))[:, SIGNATURE].any(axis=1)
-    on_air = gates["last_us"] >= piece.times[0]
-    on_air[known:] = True
-    on_air |= gates["serial"] < 0
+    on_air = (gates["last_us"] >= piece.times[0]) | (gates["serial"] < 0)
     busy = gates["rate"][~outside & on_air].sum()
     return bool(busy * np.ptp(piece.times) > _SHADOW * len(piece))
