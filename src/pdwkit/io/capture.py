@@ -1,7 +1,8 @@
 """A finite input, as pulses in time order."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,10 +14,10 @@ from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.io import columns as choice
 from pdwkit.io.clock import finite, origin_ns, wrap_note
 from pdwkit.io.codes import codes, label_values
-from pdwkit.io.convert import Converter
+from pdwkit.io.convert import Converter, count_impossible
 from pdwkit.io.messages import counted, quoted, reading_errors
 from pdwkit.io.options import ReadOptions
-from pdwkit.io.ordering import Batches, in_batches, in_time_order
+from pdwkit.io.ordering import in_batches, in_time_order
 from pdwkit.io.spill import ROWS_IN_MEMORY, gathered
 from pdwkit.io.survey import Survey, survey
 from pdwkit.io.table import Frame, Table, blocks, row_count
@@ -39,16 +40,20 @@ log = logging.getLogger("pdwkit")
 
 
 class Capture:
-    """An input that has been checked from end to end.
+    """An input whose columns, units and times are settled.
 
     `reading` says how it was understood, and `sensor` is the column that tells receivers apart.
+    Impossible values other than times are counted in the first whole pass over the batches, which
+    saves a pass of their own; `reading` has their notes from then on.
     """
 
     def __init__(
-        self, source: Table, reading: Reading, batches: Batches, sensor: str | None = None
+        self, source: Table, numbers: Frame, reading: Reading, found: Survey, sensor: str | None
     ) -> None:
         self.source, self.reading, self.sensor = source, reading, sensor
-        self._batches = batches
+        self._numbers, self._counted = numbers, False
+        self._impossible = Counter({"toa": found.timeless})
+        self._ordered = in_time_order(self._as_they_come(), found) if found.steps_back else None
 
     def batches(self) -> Iterator[Pulses]:
         """Yield the usable rows in time order, and in input order where times are equal.
@@ -56,7 +61,7 @@ class Capture:
         A later pass may yield the same arrays, so they are not to be changed.
         """
         with reading_errors(self.source.name, "a table"):
-            yield from in_batches(self._batches())
+            yield from in_batches(self._ordered() if self._ordered else self._as_they_come())
 
     def table(self) -> pl.LazyFrame:
         """Return the input's own columns, in its own order."""
@@ -66,6 +71,27 @@ class Capture:
         """Return each input row's index into a column's values (-1 for blank or -1), and those."""
         with reading_errors(self.source.name, "a table"):
             return codes(self.source, self.source.column(column), self.reading.rows)
+
+    def note(self, notes: Iterable[str]) -> None:
+        """Tell the user, and record in `reading`, whatever has not been said yet."""
+        for note in (note for note in notes if note not in self.reading.notes):
+            self.reading = replace(self.reading, notes=(*self.reading.notes, note))
+            log.info("%s: %s", self.source.name, note)
+
+    def _as_they_come(self) -> Iterator[Pulses]:
+        converter, found = Converter(self.reading), self._impossible.copy()
+        uses = () if self._counted else self.reading.columns[1:]
+        for block in blocks(self._numbers):
+            for use in uses:
+                found[use.field] += count_impossible(block[use.field], use, self.reading)
+            yield converter.pulses(block, suspect=+found)
+        self._impossible, self._counted = found, True
+        self.note(
+            f"{counted(found[use.field], 'row')} with an impossible {choice.WORDS[use.field]} in "
+            f"column {quoted(use.column)}: analysed without that value."
+            for use in uses
+            if found[use.field]
+        )
 
 
 def open_capture(
@@ -90,14 +116,9 @@ def open_capture(
         numbers, dated = _numbers(table, columns)
         reading = understand(table, columns, options, dated, partial(_sample, numbers), notes)
         reading, found = _settle_clock(numbers, reading)
-        batches = _batches(numbers, reading, found)
-        notes += _findings(reading, found) + _shared_times(batches)
-        reading = replace(
-            reading, rows=found.rows, rows_left_out=found.impossible["toa"], notes=tuple(notes)
-        )
-        capture = Capture(table, reading, batches, sensor)
-    for note in notes:
-        log.info("%s: %s", table.name, note)
+        reading = replace(reading, rows=found.rows, rows_left_out=found.timeless)
+        capture = Capture(table, numbers, reading, found, sensor)
+        capture.note(notes + _findings(reading, found) + _shared_times(capture))
     return capture
 
 
@@ -107,7 +128,7 @@ def reopen_capture(table: Table, reading: Reading) -> Capture:
         numbers, _ = _numbers(
             table, {use.field: table.column(use.column) for use in reading.columns}
         )
-        return Capture(table, reading, _batches(numbers, reading, survey(numbers, reading)))
+        return Capture(table, numbers, reading, survey(numbers, reading), sensor=None)
 
 
 def _numbers(table: Table, columns: Mapping[str, str]) -> tuple[Frame, bool]:
@@ -164,16 +185,11 @@ def _settle_clock(numbers: Frame, reading: Reading) -> tuple[Reading, Survey]:
 
 def _findings(reading: Reading, found: Survey) -> list[str]:
     notes = []
-    for use in reading.columns:
-        if count := found.impossible[use.field]:
-            rows, word = counted(count, "row"), choice.WORDS[use.field]
-            notes.append(
-                f"{rows} with no usable {word} in column {quoted(use.column)}: "
-                "kept, with emitter -1."
-                if use.field == "toa"
-                else f"{rows} with an impossible {word} in column {quoted(use.column)}: "
-                "analysed without that value."
-            )
+    if found.timeless:
+        notes.append(
+            f"{counted(found.timeless, 'row')} with no usable arrival time in column "
+            f"{quoted(reading.columns[0].column)}: kept, with emitter -1."
+        )
     if reading.wrap_ticks:
         notes.append(wrap_note(reading.wrap_ticks))
     if found.steps_back:
@@ -181,22 +197,12 @@ def _findings(reading: Reading, found: Survey) -> list[str]:
     return notes
 
 
-def _shared_times(batches: Batches) -> list[str]:
+def _shared_times(capture: Capture) -> list[str]:
     """Say so if many of the first pulses share a time, as that spoils what is made of intervals."""
-    steps_us = np.diff(next(batches(), Pulses.of()).toa_us[:_SAMPLE_ROWS])
+    steps_us = np.diff(next(capture.batches(), Pulses.of()).toa_us[:_SAMPLE_ROWS])
     if len(steps_us) < _LEAST_STEPS or (share := np.mean(steps_us == 0)) < _MANY_TIES:
         return []
     return [
         f"{100 * share:.0f} % of the first pulses have the time of the one before. Rows that are "
         "repeated, or times that were rounded (as a spreadsheet does), give wrong emitters."
     ]
-
-
-def _batches(numbers: Frame, reading: Reading, found: Survey) -> Batches:
-    suspect = {field for field, count in found.impossible.items() if count}
-
-    def as_they_come() -> Iterator[Pulses]:
-        converter = Converter(reading)
-        return (converter.pulses(block, suspect) for block in blocks(numbers))
-
-    return in_time_order(as_they_come(), found) if found.steps_back else as_they_come

@@ -26,14 +26,21 @@ _POSSIBLE = {
 NO_CARRIER = (0, -1, -99, -999, -9999)
 
 
-def all_possible(column: pl.Series, use: ColumnUse, reading: Reading) -> bool:
+def count_impossible(column: pl.Series, use: ColumnUse, reading: Reading) -> int:
+    """Return how many of a column's values are placeholders."""
+    if _all_possible(column, use, reading):
+        return 0
+    return int(_impossible(floats(column), use, reading).sum())
+
+
+def _all_possible(column: pl.Series, use: ColumnUse, reading: Reading) -> bool:
     """Return whether a column's least and greatest values show that it has no placeholders."""
     ends = np.array([column.min(), column.max()], dtype=np.float64)
     (low, high), (least, most) = _POSSIBLE[use.field], in_our_unit(ends, use)
     return bool(low <= least and most <= high and not (_is_carrier(use, reading) and least <= 0))
 
 
-def impossible(values: FloatArray, use: ColumnUse, reading: Reading) -> BoolArray:
+def _impossible(values: FloatArray, use: ColumnUse, reading: Reading) -> BoolArray:
     """Return which of a column's values are placeholders. A NaN is a blank, and is not one."""
     low, high = _POSSIBLE[use.field]
     ours = in_our_unit(values, use)
@@ -94,8 +101,8 @@ class Converter:
                 features[:, index] = np.nan
                 continue
             use, values = uses[field], floats(block[field])
-            if field in suspect and not all_possible(block[field], use, self.reading):
-                values = np.where(impossible(values, use, self.reading), np.nan, values)
+            if field in suspect and not _all_possible(block[field], use, self.reading):
+                values = np.where(_impossible(values, use, self.reading), np.nan, values)
             values = in_our_unit(values, use)
             if field == "rf" and self.reading.centre_mhz:
                 values = values + self.reading.centre_mhz

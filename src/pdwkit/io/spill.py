@@ -5,7 +5,9 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
+import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
 
@@ -18,16 +20,17 @@ MEMORY_BYTES = 128 << 20
 # room: the steps after reading need little memory for so few.
 ROWS_IN_MEMORY = 12_000_000
 _MODEST_FACTOR = 8
+_BARE = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)
 
-Stored = dict[str, tuple[int, int]]
-"""The offset and size of each of a block's columns."""
+Stored = dict[str, tuple[int, int, np.dtype[Any] | None]]
+"""For each of a block's columns: its offset, its size, and its type if it is stored bare."""
 
 
 class Spill:
     """A file with no name, so that it goes with the process however that ends."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 
@@ -35,26 +38,38 @@ class Spill:
         """Store a block, each column by itself so that it can be read by itself."""
         stored = {}
         for column in block:
-            start = self._file.seek(0, io.SEEK_END)
+            start, kind = self._file.seek(0, io.SEEK_END), None
             try:
-                column.to_frame().write_ipc(self._file, compat_level=pl.CompatLevel.newest())
+                # Bare numbers come back ten times as fast as Arrow's format does.
+                if column.dtype in _BARE and not column.has_nulls():
+                    numbers = column.to_numpy()
+                    self._file.write(numbers.data)
+                    kind = numbers.dtype
+                else:
+                    column.to_frame().write_ipc(self._file, compat_level=pl.CompatLevel.newest())
+                size = self._file.seek(0, io.SEEK_END) - start
             except (OSError, pl.exceptions.PolarsError) as error:
                 raise PdwkitError(
                     f"{tempfile.gettempdir()}: has no room for a large table's temporary copy. "
                     "Set TMPDIR to a folder that has."
                 ) from error
-            stored[column.name] = (start, self._file.seek(0, io.SEEK_END) - start)
+            stored[column.name] = (start, size, kind)
         return stored
 
     def get(self, stored: Stored, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """Return a stored block, or some of its columns."""
         found = []
         for name in columns or stored:
-            start, size = stored[name]
+            start, size, kind = stored[name]
+            data = np.empty(size, np.uint8)
             with self._lock:
                 self._file.seek(start)
-                data = self._file.read(size)
-            found.append(pl.read_ipc(data).to_series())
+                self._file.readinto(data.data)
+            found.append(
+                pl.read_ipc(data.tobytes()).to_series()
+                if kind is None
+                else pl.Series(name, data.view(kind))
+            )
         return pl.DataFrame(found)
 
 

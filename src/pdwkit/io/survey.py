@@ -1,24 +1,15 @@
-"""One quick pass over a table's numbers, so that the passes after it need check nothing."""
+"""One quick pass over a table's times, which says how its rows are to be put in order."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 
 from pdwkit.arrays import FloatArray
-from pdwkit.io.clock import LARGEST_TIME_US, floats, wrap_ticks
-from pdwkit.io.convert import (
-    Converter,
-    all_possible,
-    day_count,
-    impossible,
-    in_our_unit,
-    origin_count,
-)
+from pdwkit.io.clock import LARGEST_TIME_US, wrap_ticks
+from pdwkit.io.convert import Converter, day_count, in_our_unit, origin_count
 from pdwkit.io.table import Frame, blocks
 from pdwkit.io.units import worth
-from pdwkit.readings import ColumnUse, Reading
+from pdwkit.readings import Reading
 
 # Every so many times are kept, to cut a large unsorted table into equal spans.
 SAMPLE_STRIDE = 256
@@ -26,14 +17,13 @@ SAMPLE_STRIDE = 256
 
 @dataclass
 class Survey:
-    """What a table holds. `impossible` counts, for each field, values that cannot be measured.
+    """What a table's times are like. `timeless` counts the rows with a blank or an impossible one.
 
-    For the arrival time, blanks count too. `wrap_ticks` is the counter range that would explain
-    the longest step back in time.
+    `wrap_ticks` is the counter range that would explain the longest step back in time.
     """
 
     rows: int = 0
-    impossible: Counter[str] = field(default_factory=Counter)
+    timeless: int = 0
     steps_back: int = 0
     first_us: float = np.inf
     wrap_ticks: int | None = None
@@ -41,18 +31,16 @@ class Survey:
 
 
 def survey(numbers: Frame, reading: Reading) -> Survey:
-    """Go through columns of numbers, which are under the names of their fields."""
+    """Go through the numbers of the column `toa`."""
     found, converter = Survey(), Converter(reading)
-    time, *others = reading.columns
+    time = reading.columns[0]
     largest = LARGEST_TIME_US / float(worth("toa", time.unit))
     last, longest, drop = -np.inf, 0.0, (0.0, 0.0)
-    for block in blocks(numbers):
-        for use in others:
-            found.impossible[use.field] += _impossible(block[use.field], reading, use)
+    for block in blocks(numbers.select("toa")):
         counts = converter.counts(block)
         if not (len(counts) and _ascends(counts, max(last, -largest), largest)):
             counts = counts[np.abs(counts) <= largest]
-            found.impossible["toa"] += len(block) - len(counts)
+            found.timeless += len(block) - len(counts)
             if not len(counts):
                 continue
             steps = np.diff(counts, prepend=last if np.isfinite(last) else counts[0])
@@ -76,9 +64,3 @@ def survey(numbers: Frame, reading: Reading) -> Survey:
 
 def _ascends(counts: FloatArray, least: float, most: float) -> bool:
     return bool(least <= counts[0] and counts[-1] <= most and (counts[1:] >= counts[:-1]).all())
-
-
-def _impossible(column: pl.Series, reading: Reading, use: ColumnUse) -> int:
-    if all_possible(column, use, reading):
-        return 0
-    return int(impossible(floats(column), use, reading).sum())
