@@ -103,6 +103,23 @@ def test_labelled_pulses_then_a_new_receiver(method, capsys):
     assert not any(names(moved).values())
 
 
+def test_unnamed_emitters_of_a_reference_carry_two_names_to_a_new_receiver(capsys):
+    more = pl.col("who") + " 2", pl.col("rf_mhz") + 500, pl.col("toa_us") * 1.37
+    here = pl.concat([pulses(), pulses().with_columns(more)])
+    there = here.with_columns(pl.col("rf_mhz") + 40, pl.col("pw_us") * 1.2)
+    for folder, table in {"here": here, "there": there}.items():
+        pdwkit.analyze(table, group_by="who").save(folder, report=False)
+    for name in ("harbour", "ship"):
+        assert library("add", "here", "--emitter", name, "--name", name) == 0
+    assert library("adapt", "there") == 1
+    assert "--reference" in capsys.readouterr().err
+    assert library("adapt", "there", "--reference", "there") == 1
+    assert "knows none" in capsys.readouterr().err
+    assert library("adapt", "there", "--reference", "here") == 0
+    named = {who: found for who, found in names(there).items() if found}
+    assert named == {"harbour": [("harbour", None)], "ship": [("ship", None)]}
+
+
 def test_labelled_pulses_with_a_column_of_modes():
     pulses().with_columns(radar=pl.lit("Multi")).write_csv("labelled.csv")
     assert library("add", "labelled.csv", "--label", "radar", "--mode-column", "who") == 0

@@ -139,6 +139,7 @@ def adapt(
     source: Path,
     /,
     *,
+    reference: Path | None = None,
     label: Annotated[tuple[str, ...], Parameter(negative=())] = (),
     receiver: str | None = None,
     method: Literal[
@@ -153,6 +154,8 @@ def adapt(
     Args:
         library: The library file. Its entries stay as they are.
         source: A folder from `analyze --out`, or a capture, from the new receiver.
+        reference: A folder of results that the library was taught from. Emitters that both
+            receivers heard then count, whether they have a name or not.
         label: An emitter whose name you know, as in 3="Harbour radar". Three are enough, and
             none are needed if many of the library's emitters are on the air.
         receiver: What to call the correction. Default: the source's name.
@@ -161,7 +164,7 @@ def adapt(
     from pdwkit.cli import library_sources as sources
     from pdwkit.identify.library import NO_RECEIVER
     from pdwkit.identify.storage import editing
-    from pdwkit.identify.teaching import adapt_to
+    from pdwkit.identify.teaching import adapt_to, landmarks
     from pdwkit.report.terminal import print_text
 
     _check_editable(library)
@@ -172,11 +175,13 @@ def adapt(
     if len({emitter.sensor for emitter in emitters}) > 1:
         raise PdwkitError(f"{source}: holds several receivers. Adapt to a capture from one.")
     labels = sources.labels(emitters, label, source)
+    earlier = sources.emitters(reference, None, reading) if reference else None
     with editing(library) as contents:
-        matched = adapt_to(contents, receiver, emitters, kind, labels, method)
+        unnamed = landmarks(contents, *earlier) if earlier else []
+        matched = adapt_to(contents, receiver, emitters, kind, labels, method, unnamed)
     print_text(f"Receiver {receiver!r}: {contents.receivers[receiver].summary()}")
     for emitter, entry in matched.items():
-        print_text(f"  emitter {emitter} is {entry.name!r}")
+        print_text(f"  emitter {emitter} is {entry.name if entry in unnamed else repr(entry.name)}")
 
 
 def _check_editable(library: Path) -> None:

@@ -76,6 +76,34 @@ def forget(contents: Contents, name: str, mode: str | None = None) -> int:
     return gone
 
 
+def landmarks(
+    contents: Contents, emitters: Sequence[Emitter], frequency_kind: FrequencyKind | None
+) -> list[Entry]:
+    """Return entries for the emitters of a capture that the library has no name for.
+
+    A new receiver that hears them too can be adapted to on them, however few names there are.
+    """
+    matched = Library(Contents(contents.entries, contents.receivers)).matched(
+        emitters, frequency_kind
+    )
+    # Without this, a capture from the wrong receiver would give a correction to the wrong scale.
+    if not any(identity.status == "known" for identity, _ in matched):
+        raise PdwkitError(
+            "--reference: the library knows none of its emitters. Give a capture that the library"
+            " was taught from."
+        )
+    return [
+        Entry(
+            name=f"emitter {emitter.id} of the reference",
+            mode=None,
+            signature=correction.apply(signature) if correction else signature,
+        )
+        for emitter, (identity, correction) in zip(emitters, matched, strict=True)
+        if identity.status == "unknown"
+        for signature in signatures_of(emitter, frequency_kind)
+    ]
+
+
 def adapt_to(
     contents: Contents,
     receiver: str,
@@ -83,19 +111,22 @@ def adapt_to(
     frequency_kind: FrequencyKind | None,
     labels: Mapping[int, str],
     method: AdaptMethod = "match",
+    unnamed: Sequence[Entry] = (),
 ) -> dict[int, Entry]:
     """Store a correction for the receiver that heard `emitters`; return those that it rests on.
 
-    A method other than "match" is a learner that says which entry each emitter may be.
+    A method other than "match" is a learner that says which entry each emitter may be. The
+    `unnamed` entries, from `landmarks`, count as evidence and are not stored.
     """
     _check_names(contents, labels.values())
+    entries = [*contents.entries, *unnamed]
     heard = {emitter.id: signatures_of(emitter, frequency_kind)[0] for emitter in emitters}
     guesses = None
-    if method != "match" and heard and contents.entries:
+    if method != "match" and heard and entries:
         from pdwkit.identify.learners import guess_names
 
-        guesses = guess_names(method, contents.entries, heard, labels)
-    contents.receivers[receiver], matched = adapt(contents.entries, heard, labels, guesses)
+        guesses = guess_names(method, entries, heard, labels)
+    contents.receivers[receiver], matched = adapt(entries, heard, labels, guesses)
     return matched
 
 
