@@ -9,6 +9,12 @@ from pathlib import Path
 from pdwkit.errors import PdwkitError
 
 
+def flush(path: Path) -> None:
+    """Wait until a file is on the disk."""
+    with path.open("rb+") as written:
+        os.fsync(written.fileno())
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path to write; it takes the place of `path` if the block succeeds."""
@@ -16,8 +22,7 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
-        with temporary.open("rb+") as written:
-            os.fsync(written.fileno())
+        flush(temporary)
         temporary.replace(path)
     except OSError as error:
         raise PdwkitError(

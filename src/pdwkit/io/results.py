@@ -1,8 +1,10 @@
 """A folder of results: written all or none, and read back."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 
@@ -12,7 +14,7 @@ import polars as pl
 from pdwkit.arrays import IntArray
 from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError, UsageError
-from pdwkit.files import replacing
+from pdwkit.files import flush, replacing
 from pdwkit.io.capture import Capture, reopen_capture
 from pdwkit.io.messages import cause_of, printable, reading_errors
 from pdwkit.io.tables import check_writable as check_writable
@@ -86,7 +88,7 @@ def write_results(
     # Files take their places from last to first, so emitters.json marks a finished folder.
     writers: dict[str, Writer] = {
         EMITTERS_FILE: lambda path: write_emitters(path, capture.reading, emitters, [*writers]),
-        PULSES_FILE: lambda path: rows.sink_parquet(path.absolute(), compression="snappy"),
+        PULSES_FILE: partial(_write_pulses, rows),
         **extra,
     }
     if "csv" in formats:
@@ -99,9 +101,14 @@ def write_results(
     _check_places([folder / name for name in writers], capture)
     outdated = [name for name in listed_files(folder) if name in _OPTIONAL_FILES - writers.keys()]
     try:
-        with ExitStack() as stack:
+        # Each file goes to the disk while the next is being made.
+        with ExitStack() as stack, ThreadPoolExecutor(1) as disk:
+            flushes = []
             for name, writer in writers.items():
-                writer(stack.enter_context(replacing(folder / name)))
+                writer(temporary := stack.enter_context(replacing(folder / name)))
+                flushes.append(disk.submit(flush, temporary))
+            for flushing in flushes:
+                flushing.result()
     except pl.exceptions.PolarsError as error:
         raise PdwkitError(
             f"{printable(folder)}: the rows of {capture.source.name} cannot be copied there "
@@ -149,6 +156,12 @@ def open_results(folder: str | Path) -> Capture:
             "Analyse the capture again."
         )
     return reopen_capture(load_table(Path(folder) / PULSES_FILE), reading)
+
+
+def _write_pulses(rows: pl.LazyFrame, path: Path) -> None:
+    # Packing measured floats saves a quarter of the size, and takes half as long again. Labels and
+    # text are packed by their dictionaries all the same.
+    rows.sink_parquet(path.absolute(), compression="uncompressed")
 
 
 def _renamed(columns: Sequence[str]) -> dict[str, str]:

@@ -119,7 +119,7 @@ def sample(
     last_us = np.full(len(ids) + 1, np.nan)
     parts = [(Pulses.of(), np.empty(0, np.int64), np.empty(0))]
     for batch in filter(len, batches):
-        slots = slot_of[labels[batch.rows]]
+        slots = slot_of.take(labels.take(batch.rows))
         order, starts, places = thinner.thin(slots)
         if truth is not None:
             true_order, _, true_places = true_thinner.thin(truth[batch.rows])
