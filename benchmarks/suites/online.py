@@ -10,8 +10,8 @@ from river.forest import AMFClassifier
 from sklearn.datasets import make_classification
 
 from benchmarks.harness import print_table, race
-from pdwkit.evaluate.transfer_paper_methods import batch_svm
 from pdwkit.identify import OnlineSVM
+from pdwkit.reproduce.transfer_methods import batch_svm
 
 Split = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 LEARNT = 10_000

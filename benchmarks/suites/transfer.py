@@ -12,8 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import print_table
-from pdwkit.evaluate.transfer_paper_methods import METHODS, accuracy
-from pdwkit.evaluate.transfer_paper_tasks import Kind, Task, shift_task
+from pdwkit.reproduce.transfer_methods import METHODS, accuracy
+from pdwkit.reproduce.transfer_tasks import Kind, Task, shift_task
 
 OFFICE = ("Caltech10", "amazon", "webcam", "dslr")
 

@@ -7,8 +7,6 @@ from sklearn.datasets import make_blobs, make_circles
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
-from pdwkit.evaluate.transfer_paper_methods import accuracy, batch_svm
-from pdwkit.evaluate.transfer_paper_tasks import Task, shift_task
 from pdwkit.identify import (
     EMTransfer,
     OnlineSVM,
@@ -16,6 +14,8 @@ from pdwkit.identify import (
     TrAdaBoostSVM,
     TransferClassifier,
 )
+from pdwkit.reproduce.transfer_methods import accuracy, batch_svm
+from pdwkit.reproduce.transfer_tasks import Task, shift_task
 
 TRANSFER = [TrAdaBoostSVM(), EMTransfer(), OnlineTrAdaBoost(), TransferClassifier()]
 CENTRES = np.array([[0, 0], [8, 0], [0, 8], [8, 8]])

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits, make_blobs, make_moons
 
-from pdwkit.evaluate.transfer_paper_methods import batch_svm
 from pdwkit.identify import OnlineSVM
 from pdwkit.identify.online_kernels import STRETCH
+from pdwkit.reproduce.transfer_methods import batch_svm
 
 
 def moons(rows, seed):

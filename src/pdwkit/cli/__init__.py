@@ -4,32 +4,29 @@ import logging
 import os
 import sys
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, Parameter
 
 from pdwkit.errors import PdwkitError, UsageError
 
 _COMMANDS = {
     "analyze": "Sort pulses by emitter, then describe and identify each emitter.",
     "extract": "Find the pulses in an IQ recording.",
+    "library": "Keep a library of known emitters.",
+    "reproduce": "Run a paper's experiments, our figures beside theirs.",
     "score": "Compare results, or anyone's labels, with the truth.",
     "simulate": "Make a labelled capture from a scene.",
     "stream": "Do the same as analyze on a live source.",
     "train": "Train a pattern model.",
     "tune": "Search for box thresholds or model settings.",
 }
-_EXPERIMENTS = {
-    "pipeline": "The batch streaming pipeline's tables and figures.",
-    "transfer": "The transfer and online learning experiments.",
-}
 
-app = App(name="pdwkit", help="Turn a jumble of received radar pulses into a list of emitters.")
+app = App(
+    name="pdwkit",
+    help="Turn a jumble of received radar pulses into a list of emitters.",
+    default_parameter=Parameter(negative_iterable=()),
+)
 for _name, _summary in _COMMANDS.items():
     app.command(f"pdwkit.cli.{_name}:{_name}", name=_name, help=_summary)
-app.command("pdwkit.cli.library:app", name="library", help="Keep a library of known emitters.")
-_reproduce = App(name="reproduce", help="Run a paper's experiments, our figures beside theirs.")
-for _name, _summary in _EXPERIMENTS.items():
-    _reproduce.command(f"pdwkit.cli.reproduce_{_name}:{_name}", name=_name, help=_summary)
-app.command(_reproduce)
 
 
 class _Notes(logging.Handler):
@@ -56,5 +53,16 @@ def main(arguments: list[str] | None = None) -> int:
         print(error, file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except BrokenPipeError:  # the reader has had enough, as `head` does
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
+    except OSError as error:  # named files are reported where they are used, which leaves stdout
+        print(
+            f"The run failed ({error}). Check the disk and where the output goes.", file=sys.stderr
+        )
+        _drop_output()
+        return 1
     return 0
+
+
+def _drop_output() -> None:
+    """Spare Python a second failure, when it flushes stdout on exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,28 +5,21 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from pdwkit.cli.parameters import DEFAULT_ANALYSIS, DEFAULT_READING, Analysis, Reading
 from pdwkit.cli.progress import progress_bar
 from pdwkit.errors import UsageError
-from pdwkit.io.options import ReadOptions
-from pdwkit.options import Options
-
-_DEFAULT_READING, _DEFAULT_OPTIONS = ReadOptions(), Options()
 
 
 def analyze(
     *files: Path,
     out: Path | None = None,
-    also: Annotated[tuple[Literal["csv", "sigmf"], ...], Parameter(negative=())] = (),
+    also: tuple[Literal["csv", "sigmf"], ...] = (),
     report: bool = True,
     group_by: str | None = None,
     workers: Annotated[int | None, Parameter(group="Many captures")] = None,
     scheduler: Annotated[str | None, Parameter(group="Many captures")] = None,
-    reading: Annotated[
-        ReadOptions, Parameter(name="*", group="Reading", negative=())
-    ] = _DEFAULT_READING,
-    options: Annotated[
-        Options, Parameter(name="*", group="Analysis", negative=())
-    ] = _DEFAULT_OPTIONS,
+    reading: Reading = DEFAULT_READING,
+    options: Analysis = DEFAULT_ANALYSIS,
 ) -> None:
     """Sort pulses by emitter, then describe and identify each emitter.
 

@@ -5,17 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
 
+from pdwkit.cli.parameters import DEFAULT_READING, Reading
 from pdwkit.errors import PdwkitError, UsageError
-from pdwkit.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from pdwkit.identify.storage import Entry
 
-app = App(name="library", help="Keep a library of known emitters.")
-_DEFAULT_READING = ReadOptions()
+library = App(name="library", help="Keep a library of known emitters.")
 
 
-@app.command
+@library.command
 def add(
     library: Path,
     source: Path,
@@ -27,11 +26,9 @@ def add(
     label: Annotated[str | None, Parameter(alias="--group-by")] = None,
     mode_column: str | None = None,
     receiver: str | None = None,
-    use: Annotated[tuple[Literal["aoa", "pa"], ...], Parameter(negative=())] = (),
+    use: tuple[Literal["aoa", "pa"], ...] = (),
     method: Literal["match", "online"] | None = None,
-    reading: Annotated[
-        ReadOptions, Parameter(name="*", group="Reading", negative=())
-    ] = _DEFAULT_READING,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Teach a name from an analysis, or import a labelled table or a sheet of ranges.
 
@@ -83,7 +80,7 @@ def add(
     _print_entries(entries)
 
 
-@app.command(name="list")
+@library.command(name="list")
 def list_(library: Path, /) -> None:
     """Show the names, modes and receivers in a library.
 
@@ -102,9 +99,14 @@ def list_(library: Path, /) -> None:
         print_text(f"\nReceiver {receiver!r}: {correction.summary()}")
 
 
-@app.command
+@library.command
 def remove(
-    library: Path, name: str | None = None, *, mode: str | None = None, receiver: str | None = None
+    library: Path,
+    name: str | None = None,
+    /,
+    *,
+    mode: str | None = None,
+    receiver: str | None = None,
 ) -> None:
     """Remove a name, one mode of it, or a receiver's correction.
 
@@ -133,21 +135,19 @@ def remove(
     print(done)
 
 
-@app.command
+@library.command
 def adapt(
     library: Path,
     source: Path,
     /,
     *,
     reference: Path | None = None,
-    label: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    label: tuple[str, ...] = (),
     receiver: str | None = None,
     method: Literal[
         "match", "tradaboost", "em", "online", "online-tradaboost", "transfer"
     ] = "match",
-    reading: Annotated[
-        ReadOptions, Parameter(name="*", group="Reading", negative=())
-    ] = _DEFAULT_READING,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Learn how another receiver measures, so that the library names what it hears.
 

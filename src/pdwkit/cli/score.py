@@ -1,19 +1,17 @@
 """`pdwkit score`."""
 
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
+from pdwkit.cli.parameters import Flag
 from pdwkit.errors import UsageError
 
 
 def score(
     *paths: Path,
     truth: str,
-    labels: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    labels: tuple[str, ...] = (),
     report: bool = True,
-    json: Annotated[bool, Parameter(negative=())] = False,
+    json: Flag = False,
 ) -> None:
     """Compare results, or anyone's labels, with the truth.
 

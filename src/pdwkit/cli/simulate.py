@@ -4,6 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from pdwkit.cli.parameters import Flag
 from pdwkit.errors import UsageError
 
 
@@ -14,7 +15,7 @@ def simulate(
     out: Annotated[str, Parameter(allow_leading_hyphen=True)],
     seed: int = 0,
     pulses: int | None = None,
-    real_time: Annotated[bool, Parameter(negative=())] = False,
+    real_time: Flag = False,
 ) -> None:
     """Make a labelled capture from a scene.
 

@@ -5,15 +5,13 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from pdwkit.cli.parameters import DEFAULT_ANALYSIS, DEFAULT_READING, Analysis, Flag, Reading
 from pdwkit.errors import UsageError
-from pdwkit.io.options import ReadOptions
 from pdwkit.live.timing import Timing
-from pdwkit.options import Options
 from pdwkit.station.settings import Keeping
 from pdwkit.station.signals import stop_signals
 
-Flag = Annotated[bool, Parameter(negative=())]
-_KEEPING, _TIMING, _READING, _OPTIONS = Keeping(), Timing(), ReadOptions(), Options()
+_KEEPING, _TIMING = Keeping(), Timing()
 
 
 def stream(
@@ -26,8 +24,8 @@ def stream(
     flush: float = 1.0,
     timing: Annotated[Timing, Parameter(name="*")] = _TIMING,
     keeping: Annotated[Keeping, Parameter(name="*", group="Keeping")] = _KEEPING,
-    reading: Annotated[ReadOptions, Parameter(name="*", group="Reading", negative=())] = _READING,
-    options: Annotated[Options, Parameter(name="*", group="Analysis", negative=())] = _OPTIONS,
+    reading: Reading = DEFAULT_READING,
+    options: Analysis = DEFAULT_ANALYSIS,
 ) -> None:
     """Sort, describe and identify the emitters of a live source.
 

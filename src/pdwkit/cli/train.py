@@ -7,17 +7,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from pdwkit.cli.parameters import DEFAULT_READING, Reading, Seed
 from pdwkit.cli.progress import progress_bar
-from pdwkit.cli.training_options import (
-    DEFAULT_DATA,
-    DEFAULT_READING,
-    AtLeastOne,
-    Reading,
-    Seed,
-    TrainingData,
-    changed,
-    check_out,
-)
+from pdwkit.cli.training_options import DEFAULT_DATA, AtLeastOne, TrainingData, changed, check_out
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.extras import needing
 from pdwkit.io.options import ReadOptions
@@ -38,7 +30,7 @@ def train(
     settings: Annotated[Path | None, _RECURRENT] = None,
     hidden: Annotated[int | None, _RECURRENT] = None,
     layers: Annotated[int | None, _RECURRENT] = None,
-    dense: Annotated[tuple[int, int, int] | None, _RECURRENT, Parameter(negative=())] = None,
+    dense: Annotated[tuple[int, int, int] | None, _RECURRENT] = None,
     learning_rate: Annotated[float | None, _RECURRENT] = None,
     epochs: Annotated[int | None, _RECURRENT, AtLeastOne] = None,
     data: TrainingData = DEFAULT_DATA,
@@ -46,12 +38,11 @@ def train(
 ) -> None:
     """Train a pattern model, for `pdwkit analyze --model`.
 
-    With only --out, this rebuilds the model that ships with pdwkit. If the training of a
-    recurrent model is stopped, the same command goes on from its last epoch.
-
     Args:
-        files: Labelled trains: pulse columns, train, rf_pattern and pri_pattern.
-        out: The model file to write. Its learning curves go beside it.
+        files: Labelled trains: pulse columns, train, rf_pattern and pri_pattern. With no file and
+            only --out, the model that ships with pdwkit is rebuilt.
+        out: The model file to write. Its learning curves go beside it. If a recurrent model's
+            training is stopped, the same command goes on from its last epoch.
         seed: Decides the simulated trains, the split and the first weights.
         cell: The encoder's kind. Default: gru.
         preset: fast (the default) anneals a high rate for 10 epochs. paper keeps 0.00001 for 1000.
@@ -96,7 +87,7 @@ def train(
 def _train_default(
     files: Sequence[Path], out: Path, seed: int, data: TrainingData, reading: ReadOptions
 ) -> None:
-    from pdwkit.evaluate.comparison import plot
+    from pdwkit.report.plots import plot
     from pdwkit.training.default_model import train_default
     from pdwkit.training.sources import read_trains
 

@@ -1,15 +1,14 @@
 """What `pdwkit train` and `pdwkit tune` share."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import msgspec
 from cyclopts import Parameter, validators
 
-from pdwkit.errors import PdwkitError, UsageError
+from pdwkit.errors import UsageError
 from pdwkit.io.options import ReadOptions
 from pdwkit.progress import Progress
 from pdwkit.settings import ModelSettings
@@ -22,10 +21,7 @@ _MOST_TRAINS = 2_000_000
 # With more lost than this, a train is mostly holes and its pattern is gone.
 _MOST_LOST = 0.9
 
-Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
 AtLeastOne = Parameter(validator=validators.Number(gte=1))
-Reading = Annotated[ReadOptions, Parameter(name="*", group="Reading files")]
-DEFAULT_READING = ReadOptions()
 
 
 @Parameter(name="*", group="Training data")
@@ -80,14 +76,10 @@ def changed(settings: ModelSettings | None, **options: object) -> ModelSettings:
 
 def check_out(out: Path, inputs: Sequence[Path]) -> None:
     """Find out before the long work, not after it, that `out` cannot or must not be written."""
+    from pdwkit.io.tables import check_writable
+
     if out.is_dir():
         raise UsageError(f"{out}: is a folder. Give --out the name of a file.")
     if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise UsageError(f"{out}: is also an input. Choose another --out.")
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out.parent).close()
-    except OSError as error:
-        raise PdwkitError(
-            f"{out}: cannot be written ({error.strerror}). Choose another --out."
-        ) from error
+    check_writable(out.parent)

@@ -7,18 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 from cyclopts import App
 
+from pdwkit.cli.parameters import DEFAULT_READING, Reading, Seed
 from pdwkit.cli.progress import progress_bar
-from pdwkit.cli.training_options import (
-    DEFAULT_DATA,
-    DEFAULT_READING,
-    AtLeastOne,
-    Reading,
-    Seed,
-    TrainingData,
-    check_out,
-)
+from pdwkit.cli.training_options import DEFAULT_DATA, AtLeastOne, TrainingData, check_out
 from pdwkit.errors import UsageError
 from pdwkit.extras import needing
+from pdwkit.report.markdown import Table
 from pdwkit.settings import Cell, ModelSettings, Preset, Settings, load_settings, save_settings
 
 if TYPE_CHECKING:
@@ -139,8 +133,6 @@ def _record_path(out: Path) -> Path:
 
 
 def _finish(settings: Settings, out: Path, tried: "list[Trial]") -> None:
-    from pdwkit.evaluate.comparison import Table
-
     save_settings(settings, out)
     rows = [[*trial.values.values(), str(trial.outcome)] for trial in reversed(tried)]
     header = [*tried[-1].values, "score"]

@@ -1,1 +1,1 @@
-"""Scores against the truth, and the two papers' experiments."""
+"""Scores against the truth."""

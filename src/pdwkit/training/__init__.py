@@ -1,1 +1,1 @@
-"""Training and tuning. PyTorch and Optuna are imported here and nowhere else."""
+"""Training with PyTorch, and tuning with Optuna."""

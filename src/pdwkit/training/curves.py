@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pdwkit.evaluate.comparison import plot
+from pdwkit.report.plots import plot
 
 
 @dataclass(frozen=True)

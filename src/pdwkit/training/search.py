@@ -67,7 +67,7 @@ def search(
     done = stored.searches.setdefault(f"{name} seed {seed}", [])
     if done:
         _log.info(f"Going on from trial {len(done)} in {record}.")
-    else:
+    elif len(stored.searches) > 1:
         _log.info(f"Starting a new search: {record} has no trial on these data and settings.")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     while len(done) < trials:

@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from pdwkit.arrays import FloatArray
-from pdwkit.evaluate.comparison import Table, Value, plot
-from pdwkit.evaluate.transfer_paper import (
+from pdwkit.report.markdown import Table, Value
+from pdwkit.report.plots import plot
+from pdwkit.reproduce.transfer import (
     BOOSTED,
     COMBINED,
     HARD_LABELS,
@@ -16,7 +17,7 @@ from pdwkit.evaluate.transfer_paper import (
     REFIT,
     Findings,
 )
-from pdwkit.evaluate.transfer_paper_tasks import FEATURES
+from pdwkit.reproduce.transfer_tasks import FEATURES
 
 # The paper's Table 3: the source's mean and standard deviation, then the target's.
 _TABLE_3 = [

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from pdwkit.evaluate.comparison import Table, Value, plot
-from pdwkit.evaluate.pipeline_paper import CELLS, TUNED_CELLS, Findings
 from pdwkit.recognize.sequences import Units, pack
+from pdwkit.report.markdown import Table, Value
+from pdwkit.report.plots import plot
+from pdwkit.reproduce.pipeline import CELLS, TUNED_CELLS, Findings
 from pdwkit.training.curves import plot_curves
 from pdwkit.training.examples import Examples
 from pdwkit.training.fit import Fitted

@@ -1,9 +1,9 @@
 from pdwkit.cli import main
-from pdwkit.evaluate import transfer_paper
+from pdwkit.reproduce import transfer
 
 
 def test_the_tables_set_our_figures_beside_the_papers(tmp_path, capsys, monkeypatch):
-    monkeypatch.setitem(transfer_paper.SIZES, "quick", transfer_paper.Size(60, (0.15,), 1, 2))
+    monkeypatch.setitem(transfer.SIZES, "quick", transfer.Size(60, (0.15,), 1, 2))
     assert main(["reproduce", "transfer", "--out", str(tmp_path)]) == 0
     printed = capsys.readouterr().out
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in printed.splitlines()]

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pdwkit.arrays import BoolArray
-from pdwkit.evaluate.transfer_paper_methods import METHODS, accuracy, batch_svm
-from pdwkit.evaluate.transfer_paper_tasks import Task, paper_task, shift_task
 from pdwkit.identify import OnlineSVM, OnlineTrAdaBoost
 from pdwkit.progress import Progress, silent
+from pdwkit.reproduce.transfer_methods import METHODS, accuracy, batch_svm
+from pdwkit.reproduce.transfer_tasks import Task, paper_task, shift_task
 
 PAPER_ERROR = 0.15
 _LABELLED_SHARE = 0.15
@@ -63,7 +63,7 @@ class Findings:
     """For each lot: the labelled target rows so far, its processor seconds, and the accuracy."""
 
 
-def reproduce(size: Size, seed: int, progress: Progress = silent) -> Findings:
+def run(size: Size, seed: int, progress: Progress = silent) -> Findings:
     """Run every experiment."""
     rng = np.random.default_rng(seed)
     findings = Findings(size, paper_task(PAPER_ERROR, rng, size.rows_a_mode))

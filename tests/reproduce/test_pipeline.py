@@ -1,22 +1,22 @@
 from dataclasses import replace
 
 from pdwkit.cli import main
-from pdwkit.evaluate import pipeline_paper
 from pdwkit.recognize.models import load_model
+from pdwkit.reproduce import pipeline
 from pdwkit.training.episodes import Episode
 
 
 def test_a_tiny_reproduction_gives_every_table_and_resumes(tmp_path, monkeypatch, capsys):
     counts = dict.fromkeys(("test_episodes", "epochs", "model_trials", "trial_episodes"), 1)
     tiny = replace(
-        pipeline_paper.SIZES["quick"],
+        pipeline.SIZES["quick"],
         training_episodes=2,
         box_trials=3,
         trial_epochs=1,
         tuned_epochs=1,
         **counts,
     )
-    monkeypatch.setitem(pipeline_paper.SIZES, "quick", tiny)
+    monkeypatch.setitem(pipeline.SIZES, "quick", tiny)
     seeds, simulated = [], Episode.simulated
     monkeypatch.setattr(Episode, "simulated", lambda *a: seeds.append(a[1]) or simulated(*a))
 

@@ -98,7 +98,7 @@ class Findings:
     test_accuracy: dict[str, float]
 
 
-def reproduce(size: Size, seed: int, folder: Path, progress: Progress = silent) -> Findings:
+def run(size: Size, seed: int, folder: Path, progress: Progress = silent) -> Findings:
     """Run the experiments, and write each model and the best settings into `folder`.
 
     Work is saved as it goes, and the same call goes on from there. The test episodes are made

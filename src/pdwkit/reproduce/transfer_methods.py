@@ -10,8 +10,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from pdwkit.arrays import BoolArray, FloatArray
-from pdwkit.evaluate.transfer_paper_tasks import Task
 from pdwkit.identify import EMTransfer, TrAdaBoostSVM, TransferClassifier
+from pdwkit.reproduce.transfer_tasks import Task
 
 
 def batch_svm(rows: FloatArray, labels: NDArray[Any]) -> Any:

@@ -1,12 +1,9 @@
-"""Our figures beside a paper's: tables as Markdown, and plots as files."""
+"""Tables of experiments and trials, as Markdown."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from pdwkit.extras import needing
 from pdwkit.files import replacing
 
 Value = str | int | float | None
@@ -40,23 +37,12 @@ class Table:
         return "\n".join([f"### {self.title}", "", *lines, "", *note])
 
 
-def save_tables(tables: Sequence[Table], path: Path) -> None:
-    """Write the tables to one Markdown file."""
+def save_tables(tables: Sequence[Table], path: Path) -> str:
+    """Write the tables to one Markdown file, and return its text."""
+    text = "\n".join(table.markdown() for table in tables)
     with replacing(path) as temporary:
-        temporary.write_text("\n".join(table.markdown() for table in tables), encoding="utf-8")
-
-
-@contextmanager
-def plot(path: Path, rows: int = 1, columns: int = 1) -> Iterator[Any]:
-    """Yield a (rows, columns) array of matplotlib axes, then save them in `path`'s format."""
-    with needing("plots"):
-        # A figure made without pyplot needs no display and leaves no global state.
-        from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(4.4 * columns, 3.0 * rows), layout="constrained")
-    yield figure.subplots(rows, columns, squeeze=False)
-    with replacing(path) as temporary:
-        figure.savefig(temporary, dpi=90)
+        temporary.write_text(text, encoding="utf-8")
+    return text
 
 
 def _text(value: Value) -> str:
