@@ -31,4 +31,4 @@ class Reading:
     notes: tuple[str, ...] = ()
     centre_mhz: float | None = None
     time_zero_ns: int = 0
-    wrap_ticks: int | None = None
+    wrap_ticks: float | None = None

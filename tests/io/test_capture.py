@@ -148,8 +148,6 @@ def test_numpy_dates_of_any_resolution(read):
 def test_a_unit_is_judged_on_values_however_late_they_start(read):
     late = np.where(np.arange(20_000) % 9973 == 9972, 9.41e9, np.nan)
     assert np.nanmax(read({"toa_us": np.arange(20_000), "freq": late})[0].features) == 9410
-    with pytest.raises(PdwkitError, match="as yet no values"):
-        ChunkReader().read({"toa_us": [1], "freq": [None]})
 
 
 def test_a_stream_keeps_offsets_that_turn_negative():
@@ -164,6 +162,14 @@ def test_a_counter_that_has_run_for_weeks(read):
     pulses, reading = read(table)
     np.testing.assert_array_equal(pulses.toa_us + reading.time_origin_ns / 1000, true * 1000)
     np.testing.assert_array_equal(ChunkReader().read(table).toa_us, pulses.toa_us)
+
+
+@pytest.mark.parametrize(("unit", "per_us"), [("ns", 1e3), ("us", 1), ("ms", 1e-3), ("s", 1e-6)])
+def test_a_counter_in_another_unit_or_with_fractions_is_unwrapped(unit, per_us, read):
+    true = np.arange(1, 900) * (730.25 if unit == "us" else 731)
+    table = {f"toa_{unit}": true % 65536 * per_us}
+    np.testing.assert_allclose(read(table)[0].toa_us, true)
+    np.testing.assert_allclose(ChunkReader().read(table).toa_us, true)
 
 
 def test_a_pulse_that_comes_late_across_a_wrap(read):

@@ -84,7 +84,7 @@ def saved(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 400)
-    monkeypatch.setattr(delimited, "_HEAD_BYTES", 800)
+    monkeypatch.setattr(delimited, "HEAD_BYTES", 800)
     monkeypatch.setattr(spill, "MEMORY_BYTES", 1000)
 
 

@@ -1,6 +1,7 @@
 """Bytes in any pieces, as the pulses that a file of them would give."""
 
 import io
+import re
 
 import numpy as np
 import polars as pl
@@ -69,6 +70,8 @@ FORMS = {
     "json": JSON,
     "json with keys left out": JSON.replace(',"pw_us":null', ""),
     "json in unix time": "".join(f'{{"toa_s":1700000000.{n * 730_001:09d}}}\n' for n in range(60)),
+    "whole seconds first": "toa_s\n1700000000.5\n1700000000.75\n"
+    + "".join(f"1700000001.{n * 730_001:09d}\n" for n in range(1, 60)),
     "arrow": arrow(FRAME),
     "arrow with a dictionary": arrow(FRAME.cast({"note": pl.Categorical})),
     "arrow from polars": FRAME.write_ipc_stream(None).getvalue(),
@@ -124,9 +127,36 @@ def test_a_greeting_does_not_settle_the_columns():
     assert bad_lines == 1
 
 
-def test_a_key_that_comes_too_late_is_named_once(caplog):
-    decode('{"toa_us":1.5}\n' + PLAIN.write_ndjson(), size=16)
-    assert caplog.text.count('not used: "rf_mhz"') == 1
+LATE = FRAME.with_columns(
+    pl.when(pl.int_range(60) > 20).then(pl.col("rf_mhz")),
+    aoa_deg=pl.when(pl.int_range(60) == 40).then(12.5),
+)
+
+
+@pytest.mark.parametrize("size", [16, 300, 10**6])
+@pytest.mark.parametrize("as_null", [False, True])
+@pytest.mark.parametrize("key", ["rf_mhz", "freq", "carrier_of_it"])
+def test_a_key_is_used_from_its_first_value_on(key, as_null, size):
+    text = LATE.rename({"rf_mhz": key}).write_ndjson()
+    text = text if as_null else re.sub(r',"\w+":null', "", text)
+    options = ReadOptions(column=[f"rf={key}"] * (key == "carrier_of_it"))
+    pulses, bad_lines = decode(text, size=size, options=options)
+    assert_same(pulses, LATE)
+    assert bad_lines == 0
+
+
+def test_frequencies_that_come_late_are_known_as_offsets():
+    reader = ChunkReader(ReadOptions(centre="433.92M"))
+    reader.read({"toa_s": [1700000000.5], "freq_khz": [None]})
+    pulses = reader.read({"toa_s": [1700000009.5], "freq_khz": [-20.0]})
+    assert (pulses.toa_us[0], pulses.features[0, 0]) == (9.5e6, pytest.approx(433.9))
+
+
+def test_a_bad_line_does_not_cost_those_with_an_object_inside():
+    lines = JSON.replace('"note"', '"extra":{"name":"a:b"},"note"').splitlines(keepends=True)
+    pulses, bad_lines = decode("".join([*lines[:9], "oops\n", *lines[9:]]), size=10**6)
+    assert_same(pulses, FRAME)
+    assert bad_lines == 1
 
 
 def test_a_line_without_end_is_not_held():
@@ -142,9 +172,10 @@ def test_a_line_without_end_is_not_held():
         (FRAME[:30].write_csv() + "99,94", FRAME[30:].write_csv(include_header=False)),
         (FRAME[:30].write_csv(), FRAME[30:].select(FRAME.columns[::-1]).write_csv()),
         (FRAME[:30].write_ndjson() + '{"toa', FRAME[30:].write_ndjson()),
+        (FRAME[:30].write_csv(), FRAME[30:].write_ndjson()),
         (arrow(FRAME[:35], 30)[:-20], arrow(FRAME[30:]) + arrow(FRAME[:0])),
     ],
-    ids=["no header", "another header", "json", "arrow"],
+    ids=["no header", "another header", "json", "csv then json", "arrow"],
 )
 def test_a_new_connection_starts_clean(first, second):
     assert_same(decode(first, second, size=200)[0], FRAME)

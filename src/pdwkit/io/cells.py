@@ -101,6 +101,18 @@ def as_numbers(text: pl.Series, mark: Mark | None = None) -> pl.Series:
     return cells.cast(pl.Float64)
 
 
+def is_number(text: pl.Series, mark: Mark | None = None) -> pl.Series:
+    """Return which cells are numbers or blank, so that `as_numbers` would take them together.
+
+    >>> is_number(pl.Series(["2.5", "n/a", "high", "1,5"])).to_list()
+    [True, True, False, False]
+    """
+    cells = stripped(text)
+    mark = decimal_mark(cells.head(SAMPLE_ROWS).drop_nulls()) or mark
+    fits = cells.str.contains(_NUMBERS[mark or "."])
+    return (fits if mark else fits & ~cells.str.contains(",", literal=True)).fill_null(True)
+
+
 def as_times(text: pl.Series) -> pl.Series:
     """Return ISO date-times, or times of day, as nanoseconds; null where a cell is neither.
 
@@ -154,3 +166,10 @@ def unclear_mark(text: pl.Series) -> tuple[int, str]:
 def outgrows_a_float(cell: str) -> bool:
     """Return whether a cell is a large decimal, such as Unix time, that a float would round."""
     return bool(_LONG_DECIMAL.fullmatch(cell)) and Decimal(repr(float(cell))) != Decimal(cell)
+
+
+def was_rounded(frame: pl.DataFrame, lines: bytes, mark: Mark | None = None) -> bool:
+    """Return whether the last of some parsed lines has lost digits in a column of floats."""
+    last = lines[lines.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace").replace(mark or ".", ".")
+    long = {float(cell) for cell in _LONG_DECIMAL.findall(last) if outgrows_a_float(cell)}
+    return bool(long) and any(column[-1] in long for column in frame if column.dtype.is_float())

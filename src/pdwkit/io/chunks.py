@@ -9,16 +9,20 @@ import polars as pl
 
 from pdwkit.arrays import FloatArray
 from pdwkit.io import columns as choice
-from pdwkit.io.clock import finite, wrap_note, wrap_ticks
+from pdwkit.io.clock import GAP_SHARE, finite, wrap_note, wrap_ticks
 from pdwkit.io.codes import label_values
 from pdwkit.io.convert import Converter, day_count, origin_count
 from pdwkit.io.memory import NAME, table_of
 from pdwkit.io.messages import reading_errors
-from pdwkit.io.options import ReadOptions
+from pdwkit.io.options import FIELDS, ReadOptions
 from pdwkit.io.table import Table
 from pdwkit.io.understand import check_one_sensor, understand, unnamed_sensors
 from pdwkit.pulses import FrequencyKind, Pulses
 from pdwkit.readings import Reading
+
+# Late pulses step back too. So a counter that is not in whole units is believed only if its wrap
+# is the first step back, after this many rows.
+_ROWS_IN_ORDER = 12
 
 log = logging.getLogger("pdwkit")
 
@@ -27,8 +31,8 @@ log = logging.getLogger("pdwkit")
 class ChunkReader:
     """Turns tables in memory into pulses, with rows numbered on from one to the next.
 
-    The first chunk that holds a time settles the columns, the units and the time origin. A chunk
-    that is refused changes nothing.
+    The first chunk that holds a time settles the time's column, unit and origin, and each other
+    field is settled by its first values. A chunk that is refused changes nothing.
 
     >>> reader = ChunkReader()
     >>> _ = reader.read({"toa_ms": [1.0, 2.0]})
@@ -44,6 +48,7 @@ class ChunkReader:
     # While no wrap has been seen: the last time, and the longest step forward, in its own unit.
     last_time: float | None = None
     longest_gap: float = 0.0
+    has_stepped_back: bool = False
 
     @property
     def rows(self) -> int:
@@ -76,35 +81,62 @@ class ChunkReader:
 
     def _read(self, table: Table, frame: pl.DataFrame) -> Pulses:
         notes: list[str] = []
-        uses = self.converter.reading.columns
-        if uses:
-            columns = {use.field: table.column(use.column) for use in uses}
-        else:
-            columns = choice.choose_columns(table, self.options, notes)
+        settled = {use.field: table.column(use.column) for use in self.converter.reading.columns}
+        columns = settled
+        if not settled or (len(settled) < len(FIELDS) and len(settled) < frame.width):
+            options = replace(self.options, column=self.options.columns | settled)
+            columns = choice.choose_columns(table, options, notes)
         block = choice.selected(table, frame, columns)
-        dated = self.dated if uses else choice.is_dated(block["toa"])
+        dated = self.dated if settled else choice.is_dated(block["toa"])
         if not choice.is_plain(block.schema):
             block = choice.numbers(block, table, columns, dated, self.rows)
         sensors = self._sensors(table)
-        times = finite(block["toa"])
-
-        def sample(field: str) -> FloatArray | None:
-            return values if len(values := finite(block[field])) else None
-
-        if not uses and len(times):
-            reading = understand(table, columns, self.options, dated, sample, notes)
-            self.converter.reading, self.dated = replace(reading, notes=tuple(notes)), dated
-            for note in notes:
-                log.info("%s", note)
-        self.sensors = sensors
-        if len(times):
+        if len(times := finite(block["toa"])):
+            heard = {
+                f: name for f, name in columns.items() if f in settled or len(finite(block[f]))
+            }
+            if len(heard) > len(settled):
+                self._settle(table, block, heard, dated, notes)
             self._watch_for_a_wrap(times)
             pulses = self.converter.pulses(block)
         else:
             self.converter.rows += len(block)
             pulses = Pulses.of()
+        self.sensors = sensors
         self.rows_left_out += len(block) - len(pulses)
         return pulses
+
+    def _settle(
+        self,
+        table: Table,
+        block: pl.DataFrame,
+        columns: dict[str, str],
+        dated: bool,
+        notes: list[str],
+    ) -> None:
+        """Understand the fields that have their first values. The others stay as they are."""
+        before = self.converter.reading
+        uses = {use.field: use for use in before.columns}
+        # The time comes first, as ever, in the unit that it has.
+        new = {f: name for f, name in columns.items() if f == "toa" or f not in uses}
+        units = {"toa": uses["toa"].unit} if uses else {}
+        options = replace(self.options, unit=self.options.units | units)
+        reading = understand(table, new, options, dated, lambda f: finite(block[f]), notes)
+        uses = {use.field: use for use in reading.columns} | uses
+        if before.columns:
+            rf = reading if "rf" in new else before
+            reading = replace(before, frequency_kind=rf.frequency_kind, centre_mhz=rf.centre_mhz)
+        notes = [note for note in notes if note not in before.notes]
+        self.converter.reading, self.dated = (
+            replace(
+                reading,
+                columns=tuple(uses[field] for field in FIELDS if field in uses),
+                notes=(*before.notes, *notes),
+            ),
+            dated,
+        )
+        for note in notes:
+            log.info("%s", note)
 
     def _sensors(self, table: Table) -> dict[str, str]:
         seen = dict(self.sensors)
@@ -127,11 +159,15 @@ class ChunkReader:
         for index, gap in zip(drops, longest, strict=True):
             after = times[index]
             longest_gap = max(gap, self.longest_gap)
-            if ticks := wrap_ticks(after - steps[index], after, longest_gap, day_count(reading)):
+            before, day = after - steps[index], day_count(reading)
+            is_first = index == (steps < 0).argmax() and not self.has_stepped_back
+            share = GAP_SHARE if is_first and self.rows + index >= _ROWS_IN_ORDER else 0
+            if ticks := wrap_ticks(before, after, longest_gap, day, share):
                 self.converter.reading = replace(reading, wrap_ticks=ticks)
                 if self.last_time is not None:
                     self.converter.last_count = self.last_time - float(origin_count(reading))
                 log.info("%s", wrap_note(ticks))
                 return
         self.last_time = float(times[-1])
+        self.has_stepped_back |= bool(steps.min() < 0)
         self.longest_gap = max(self.longest_gap, float(steps.max()))

@@ -21,6 +21,11 @@ _FEWEST_BITS = 16
 _MOST_BITS = 53
 # The gap across a wrap is a gap like any other: not much longer than the longest.
 _LONGEST_GAP_FACTOR = 3
+# Nor is it more than a share of the range. A file that lists one emitter after another steps back
+# too, so there a counter which is not in whole units needs a closer fit.
+GAP_SHARE, CLOSE_SHARE = 1 / 4, 1 / 64
+# What one count may be in the column's unit, and how far a float may put it off a whole number.
+_TICKS, _ROUNDING = [Fraction(10) ** power for power in (3, 0, -3, -6, -9)], 1e-4
 
 
 def origin_ns(first: float, us_per_unit: Fraction) -> int:
@@ -58,29 +63,42 @@ def finite(values: pl.Series) -> FloatArray:
     return numbers[np.isfinite(numbers)]
 
 
-def wrap_note(ticks: int) -> str:
+def wrap_note(ticks: float) -> str:
     """Return what the user is told of a wrap."""
-    return f"The arrival time wraps after {ticks:,} of its units. It was unwrapped."
+    return f"The arrival time wraps after {ticks:,.16g} of its units. It was unwrapped."
 
 
-def wrap_ticks(before: float, after: float, longest_gap: float, day: Fraction) -> int | None:
+def wrap_ticks(
+    before: float, after: float, longest_gap: float, day: Fraction, share: float = CLOSE_SHARE
+) -> float | None:
     """Return the range of a time of day or a binary counter, if a wrap explains a step back.
 
-    >>> wrap_ticks(65500, 64, 100, Fraction(86400)), wrap_ticks(60000, 64, 100, Fraction(86400))
-    (65536, None)
+    For a counter that is not in whole units, the gap may be this `share` of the range.
+
+    >>> day = Fraction(86400)
+    >>> [wrap_ticks(*step, 100, day) for step in [(65500, 64), (60000, 64), (65.501, 0.064)]]
+    [65536.0, None, 65.536]
     """
-    ranges = [int(day)] if day.denominator == 1 and 0 <= after < before < day else []
-    if not (before % 1 or after % 1) and 0 < before < 2**_MOST_BITS:
+    ranges = [(float(day), GAP_SHARE)] if day.denominator == 1 and 0 <= after < before < day else []
+    # A counter may have been converted to another unit, or have a fraction added to it.
+    own = (tick for tick in _TICKS if before >= tick and _is_whole(before / tick, after / tick))
+    for tick in {next(own, 1), 1}:
         # A signed counter wraps from its top to as far below zero.
-        bits = int(before).bit_length() + bool(after < 0)
-        ranges += [1 << bits] * (bits >= _FEWEST_BITS)
-    for ticks in ranges:
-        if 0 < ticks + after - before <= min(_LONGEST_GAP_FACTOR * longest_gap, ticks / 4):
+        bits = int(max(before, 0) / tick + _ROUNDING).bit_length() + bool(after < 0)
+        if _FEWEST_BITS <= bits <= _MOST_BITS:
+            is_plain = tick == 1 and not (before % 1 or after % 1)
+            ranges.append((float(tick * 2**bits), GAP_SHARE if is_plain else share))
+    for ticks, most in sorted(ranges):
+        if 0 < ticks + after - before <= min(_LONGEST_GAP_FACTOR * longest_gap, most * ticks):
             return ticks
     return None
 
 
-def unwrapped(counts: FloatArray, ticks: int, last: float | None) -> FloatArray:
+def _is_whole(*counts: float) -> bool:
+    return all(min(count % 1, -count % 1) < _ROUNDING for count in counts)
+
+
+def unwrapped(counts: FloatArray, ticks: float, last: float | None) -> FloatArray:
     """Undo the wraps in finite counts that follow the unwrapped count `last`.
 
     A step back of less than a quarter of the range is a late pulse, not a wrap.

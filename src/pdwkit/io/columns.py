@@ -14,8 +14,8 @@ from pdwkit.io.table import Table
 from pdwkit.io.units import SAMPLES, measures, stated_unit, units_allowed
 from pdwkit.readings import ColumnUse
 
-Sample = Callable[[str], FloatArray | None]
-"""Gives some of a field's finite values; or None if it has had none yet, and more rows may come."""
+Sample = Callable[[str], FloatArray]
+"""Gives some of a field's finite values."""
 
 WORDS = {
     "toa": "arrival time",
@@ -101,10 +101,7 @@ def choose_units(
                 notes.append(
                     f"Column {quoted(column)} is read in {unit}, though it says {written}."
                 )
-        elif (values := sample(field)) is None:
-            problems.append(f"column {quoted(column)} has no unit, and as yet no values")
-            remedies.append(f"--unit {field}=UNIT")
-        elif len(allowed := units_allowed(field, values, centre_mhz)) == 1:
+        elif len(allowed := units_allowed(field, sample(field), centre_mhz)) == 1:
             uses.append(ColumnUse(field, column, allowed[0]))
             notes.append(f"Column {quoted(column)} has no unit. Its values say {allowed[0]}.")
         else:

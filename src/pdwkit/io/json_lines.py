@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from pdwkit.errors import PdwkitError
-from pdwkit.io.cells import SAMPLE_ROWS, as_numbers, outgrows_a_float
+from pdwkit.io.cells import SAMPLE_ROWS, as_numbers, outgrows_a_float, was_rounded
 from pdwkit.io.limits import check_whole
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.spill import gathered
@@ -39,11 +40,31 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
 
 
 def _frames(blocks: Iterable[bytes], name: str) -> Iterator[pl.DataFrame]:
-    line = 1
+    line, frame = 1, None
     for block in blocks:
-        if block.strip():
-            yield parse(block, name, line)
-        line += block.count(b"\n")
+        if block and not block.isspace():
+            frame = None if frame is None else typed(block, frame.schema)
+            frame = parse(block, name, line) if frame is None else frame
+            yield frame
+        line += _count(block, "\n")
+
+
+def typed(data: bytes, schema: pl.Schema) -> pl.DataFrame | None:
+    """Parse lines straight into these types, in a third of the time, if they have no other key."""
+    try:
+        frame = pl.read_ndjson(data, schema=schema)
+    except pl.exceptions.PolarsError:
+        return None
+    # The library passes over a key that it does not expect, but its colon gives it away.
+    blanks = sum(column.null_count() for column in frame)
+    values = frame.height * frame.width - blanks + (blanks and data.count(b"null"))
+    texts = (column for column in frame if column.dtype == pl.String)
+    colons = values + sum(text.str.count_matches(":", literal=True).sum() for text in texts)
+    return frame if colons == _count(data, ":") and not was_rounded(frame, data) else None
+
+
+def _count(data: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
 def _valid(data: bytes) -> bytes:
@@ -62,17 +83,20 @@ def parse(data: bytes, name: str, first_line: int) -> pl.DataFrame:
         frame = pl.read_ndjson(data, infer_schema_length=None)
     except pl.exceptions.PolarsError:
         for number, line in enumerate(data.split(b"\n"), start=first_line):
-            _check_line(line, f"{name}: line {number}")
+            if line.strip() and object_in(line) is None:
+                raise PdwkitError(
+                    f"{name}: line {number} is cut off or is not a JSON object. "
+                    "Correct it or delete it."
+                ) from None
         raise
     return frame.with_columns(
         as_numbers(frame[key.decode()]) for key in exact if key.decode() in frame
     )
 
 
-def _check_line(line: bytes, where: str) -> None:
+def object_in(line: bytes) -> dict[str, object] | None:
+    """Return the keys and values of a line, if it is one whole object."""
     try:
-        msgspec.json.decode(line.strip() or b"{}", type=dict)
-    except ValueError as error:
-        raise PdwkitError(
-            f"{where} is cut off or is not a JSON object. Correct it or delete it."
-        ) from error
+        return msgspec.json.decode(_valid(line), type=dict[str, object])
+    except (ValueError, RecursionError):
+        return None

@@ -26,7 +26,7 @@ class Survey:
     timeless: int = 0
     steps_back: int = 0
     first_us: float = np.inf
-    wrap_ticks: int | None = None
+    wrap_ticks: float | None = None
     sampled_us: list[FloatArray] = field(default_factory=list)
 
 

@@ -31,16 +31,12 @@ def understand(
     notes: list[str],
 ) -> Reading:
     """Settle the units, the time origin and the kind of frequency."""
-
-    def finite(field: str) -> FloatArray:
-        return np.empty(0) if (values := sample(field)) is None else values
-
     uses = choose_units(table, columns, options, dated, sample, notes)
-    times = finite("toa")
+    times = sample("toa")
     origin = origin_ns(times[0], worth("toa", uses[0].unit)) if len(times) else 0
     kind, centre_mhz = None, None
     for use in (use for use in uses if use.field == "rf"):
-        values = finite("rf")
+        values = sample("rf")
         measured = values[~np.isin(values, NO_CARRIER)]
         mhz = in_our_unit(measured if len(measured) else values, use)
         kind = table.frequency_kind or _kind(use.column, mhz)
