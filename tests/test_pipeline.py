@@ -248,6 +248,16 @@ def test_emitters_keep_their_ids_when_the_clock_resets(seconds, caplog):
     assert f"went back at row {len(frame) + 1:,}" in caplog.text
 
 
+@pytest.mark.parametrize("cycle_us", [20_000, 50_000, 65_536, 150_000])
+def test_a_clock_that_keeps_restarting_within_the_window(cycle_us, caplog):
+    caplog.set_level("INFO")
+    frame = mixed(train(3000, 1000, 0, 4), train(9400, 730, 0, 4))
+    summary = run(frame.with_columns(pl.col("toa_us") % cycle_us).iter_slices(999), batch=2000)[-1]
+    found = sorted((each.pri_pattern, round(each.pri_us or 0)) for each in summary["emitters"])
+    assert (found, summary["late"]) == ([("stable", 730), ("stable", 1000)], 0)
+    assert "wraps after 65,536" in caplog.text or "clock went back" in caplog.text
+
+
 def test_the_window_shrinks_rather_than_hold_without_end(monkeypatch):
     monkeypatch.setattr(order, "MAX_HELD_PULSES", 1000)
     pipeline = pdwkit.Pipeline(reorder=1e6, batch=1000)

@@ -16,6 +16,9 @@ MAX_HELD_PULSES = 262_144
 RESET_PULSES = 2048
 # Fewer than this are never a reset. As many after a leap ahead show whether time really went on.
 _FEWEST_OF_A_RESET = 8
+# A clock's cycle has to be several windows long for its restart to show. Delayed packets look
+# like a restart too, but not so many times before the clock has got anywhere.
+_WINDOWS_A_CYCLE, _FEWEST_RESTARTS = 4, 8
 _KEPT, _LATE, _RESET = range(3)
 
 
@@ -49,8 +52,9 @@ class Reorderer:
     def push(self, pulses: Pulses, *, last: bool = False) -> Ordered:
         """Take pulses as they came. With `last`, none is held back."""
         pulses = _joined(self.unjudged, pulses)
+        is_unsure = self.newest_us == -math.inf and not self._fit_window(pulses.toa_us)
         # Waiting for as many as are held keeps the cost of a pulse the same at any rate.
-        if len(pulses) < len(self.held) and not last:
+        if (is_unsure or len(pulses) < len(self.held)) and not last:
             self.unjudged = pulses
             return Ordered(Pulses.of(), Pulses.of(), pulses.rows[:0])
 
@@ -72,6 +76,21 @@ class Reorderer:
             self.released_us = float(held.toa_us[ripe - 1])
         self.held = held[ripe:]
         return Ordered(held[:ripe], late, resets)
+
+    def _fit_window(self, times_us: FloatArray) -> bool:
+        """Shrink the window if the clock keeps restarting inside it. Return whether that is known.
+
+        Otherwise its cycles would pass for late pulses, and be sorted into one another.
+        """
+        span_us = float(np.ptp(times_us)) if len(times_us) else 0.0
+        if span_us > _WINDOWS_A_CYCLE * self.window_us:
+            return True
+        steps_us = np.diff(times_us)
+        restarts = np.count_nonzero(steps_us < -span_us / 2)
+        if _FEWEST_RESTARTS <= restarts < len(times_us) / _FEWEST_OF_A_RESET / 2:
+            self.window_us = span_us / _WINDOWS_A_CYCLE
+            return True
+        return len(times_us) >= MAX_HELD_PULSES
 
 
 def _joined(first: Pulses, second: Pulses) -> Pulses:
