@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from pdwkit.identify import (
     TrAdaBoostSVM,
     TransferClassifier,
 )
+from pdwkit.identify.feature_space import residuals
 from pdwkit.reproduce.transfer_methods import accuracy, batch_svm
 from pdwkit.reproduce.transfer_tasks import Task, shift_task
 
@@ -152,3 +154,21 @@ def test_transfer_keeps_up_with_an_svm_on_rings():
     target, truth = make_circles(400, noise=0.08, factor=0.5, random_state=1)
     task = Task(source, codes, target * [1.2, 0.9] + 3, truth)
     assert accuracy("TransferClassifier", task, np.zeros(400, dtype=bool)) > 97
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_classes_keep_their_names_when_features_are_strongly_correlated(seed):
+    rng = np.random.default_rng(seed)
+    task = shift_task("uneven", rng, per_class=80)
+    spread = residuals(task.source, task.source_labels).std(axis=0)
+
+    def flattened(rows, labels):
+        across = (residuals(rows, labels) / spread).mean(axis=1, keepdims=True)
+        return rows - 0.97 * across * spread
+
+    task = replace(
+        task,
+        source=flattened(task.source, task.source_labels),
+        target=flattened(task.target, task.target_labels),
+    )
+    assert accuracy("TransferClassifier", task, np.zeros(len(task.target), bool)) > 95

@@ -144,7 +144,7 @@ class Problem:
         pull = counts[..., None] * np.ones(features) if rigid else weights
         gain, offset, shift_evidence = self._line(old, means, pull * self.in_source[:, None])
         expected = self.expected(gain, offset)
-        centres = expected if rigid else means - (means - expected) * doubt * weights
+        centres = expected if rigid else _drawn(means, expected, old.covariance, counts, weights)
 
         prior_rows = _COVARIANCE_ROWS * features
         inverse = np.linalg.inv(old.covariance)
@@ -152,7 +152,8 @@ class Problem:
         evidence = (peak + np.log(total)).sum(axis=(1, 2)) - (inverse * spent).sum(axis=(1, 2)) / 2
         evidence -= (size + prior_rows) * np.linalg.slogdet(old.covariance)[1] / 2
         # Integrating out the centres and the shares makes each component pay for its freedom.
-        freedom = np.log(density) + (np.log(doubt) + (means - old.centres) ** 2 / doubt) / 2
+        off = means - old.centres
+        freedom = np.log(density) + (np.log(doubt) + counts[..., None] * (off @ inverse) * off) / 2
         evidence += freedom.sum(axis=(1, 2)) + shift_evidence
         evidence += (gammaln(counts + _SHARE_PRIOR) - counts * np.log(counts / size)).sum(axis=1)
         evidence += np.log(old.move_shares) @ _MOVE_COUNTS
@@ -188,6 +189,26 @@ class Problem:
         gain = 1 + (ones * xy - x1 * y1) / determinant
         offset = (xx * y1 - x1 * xy) / determinant
         return gain, offset, (gain_prior + offset_prior - np.log(determinant) / 2).sum(axis=1)
+
+
+def _drawn(
+    means: FloatArray,
+    expected: FloatArray,
+    covariance: FloatArray,
+    counts: FloatArray,
+    weights: FloatArray,
+) -> FloatArray:
+    """Draw the rows' means towards the expected centres, as far as their doubt allows.
+
+    `weights` is the precision of their difference in each feature. Where features are correlated,
+    a mean is far surer across the cloud than along it; drawn feature by feature it would leave the
+    cloud, and a wrong name that sets it free would win.
+    """
+    doubt = covariance[:, None] / counts[..., None, None]
+    total = np.where(np.eye(means.shape[2], dtype=bool), 1 / weights[..., None], doubt)
+    return np.asarray(
+        means - (doubt @ np.linalg.solve(total, (means - expected)[..., None]))[..., 0]
+    )
 
 
 def _two_widths(values: FloatArray, spreads: FloatArray) -> tuple[FloatArray, FloatArray]:
