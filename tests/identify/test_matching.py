@@ -136,6 +136,18 @@ def test_the_built_in_library_ranks_the_right_signal_first(width, interval, puls
     assert load_library("dfs").identify([burst], "carrier")[0].candidates[0].name == name
 
 
+@pytest.mark.parametrize(
+    ("rf_mhz", "kind", "fits"),
+    [(5300.0, "carrier", 1), (3600.0, "carrier", 1), (2.5, "offset", 1), (9410.0, "carrier", 0)],
+)
+def test_a_radar_in_another_band_is_no_test_signal(rf_mhz, kind, fits):
+    burst = radar(rf_mhz=rf_mhz, pw_us=25.0, pri_us=300.0, pulses=20)
+    [found] = load_library("dfs").identify([burst], kind)
+    assert [each.name for each in found.candidates] == ["ETSI 4"] * fits
+    if not fits:
+        assert (found.nearest.name, found.nearest.disagrees) == ("ETSI 4", ("rf_mhz",))
+
+
 def types(count, seed, first_id=0):
     values = np.random.default_rng(seed).uniform([9200, 0.5, 400], [9500, 4, 1200], (count, 3))
     return [

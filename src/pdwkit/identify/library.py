@@ -5,21 +5,24 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
-from pdwkit.emitters import Emitter
+from pdwkit.emitters import Emitter, Span
 from pdwkit.errors import PdwkitError
 from pdwkit.identify.corrections import Correction
 from pdwkit.identify.matching import LIMIT, Comparison, Matcher, drift
 from pdwkit.identify.sheets import sheet_entries
-from pdwkit.identify.signatures import MAIN_PARAMETERS, SITE_PARAMETERS, signatures_of
+from pdwkit.identify.signatures import MAIN_PARAMETERS, SITE_PARAMETERS, Signature, signatures_of
 from pdwkit.identify.storage import Contents, read_contents
 from pdwkit.identities import Candidate, Identity
 from pdwkit.pulses import FrequencyKind
 
 BUILT_IN = "dfs"
 NO_RECEIVER = "none"
+# Where the built-in signals are used, with room to spare: CBRS, and Wi-Fi at 5 GHz.
+_BUILT_IN_BANDS_MHZ = ((3500.0, 3750.0), (5170.0, 5955.0))
 
 # One name beats another that also fits if its misfit is lower by this: 20 times as likely.
 _DECISIVE = 2 * math.log(20)
@@ -38,10 +41,15 @@ _COUNT_MISFIT = 4.0
 
 
 class Library:
-    """Known emitters, ready to be matched. `load_library` makes one."""
+    """Known emitters, ready to be matched. `load_library` makes one.
 
-    def __init__(self, contents: Contents, receiver: str | None = None) -> None:
-        self.entries = contents.entries
+    With `bands_mhz`, no entry fits an emitter whose carrier is known to lie outside them all.
+    """
+
+    def __init__(
+        self, contents: Contents, receiver: str | None = None, bands_mhz: Sequence[Span] = ()
+    ) -> None:
+        self.entries, self._bands_mhz = contents.entries, bands_mhz
         self._matcher = Matcher([entry.signature for entry in self.entries])
         self._kinds = {entry.signature.frequency_kind for entry in self.entries} - {None}
         corrections: dict[str, Correction | None] = {NO_RECEIVER: None, **contents.receivers}
@@ -105,6 +113,10 @@ class Library:
         for seen in signatures_of(emitter, kind, SITE_PARAMETERS):
             seen = correction.apply(seen) if correction else seen
             compared = self._matcher.compare(seen)
+            if self._is_out_of_band(seen):
+                compared = [
+                    replace(one, distances=one.distances | {"rf_mhz": math.inf}) for one in compared
+                ]
             fits = [one for one in compared if one.fits]
             near += [one for one in compared if not one.fits and _is_near(one)]
             fitting += fits
@@ -121,6 +133,12 @@ class Library:
             status="known" if len(contenders) == 1 else "ambiguous",
             candidates=self._ranked(fitting, emitter, contenders),
         )
+
+    def _is_out_of_band(self, seen: Signature) -> bool:
+        if not self._bands_mhz or seen.frequency_kind != "carrier":
+            return False
+        rf = seen.values["rf_mhz"]
+        return not any(rf.low <= high and low <= rf.high for low, high in self._bands_mhz)
 
     def _ranked(
         self, comparisons: Sequence[Comparison], emitter: Emitter, contenders: set[str]
@@ -173,7 +191,8 @@ def load_library(path_or_name: str | Path, receiver: str | None = None) -> Libra
     >>> len(load_library("dfs").entries)
     19
     """
-    return Library(load_contents(path_or_name), receiver)
+    bands_mhz = _BUILT_IN_BANDS_MHZ if str(path_or_name) == BUILT_IN else ()
+    return Library(load_contents(path_or_name), receiver, bands_mhz)
 
 
 def load_contents(path_or_name: str | Path) -> Contents:
