@@ -50,13 +50,17 @@ _LONGEST_REGION = LONGEST_PULSE + 8 * SEGMENT
 
 @helper
 def _sample(values: Raw, n: int, levels: Levels) -> tuple[np.float32, np.float32]:
-    zero, scale = np.float32(levels[0]), np.float32(levels[1])
+    zero, scale, dc_i, dc_q = levels
     # An unsigned index spares the test for a negative one, which costs as much as the rest.
-    i = (np.float32(values[np.uint64(2 * n)]) - zero) * scale
-    q = (np.float32(values[np.uint64(2 * n + 1)]) - zero) * scale
-    # Drivers fill in lost samples with zeros, which must not turn into a signal.
-    present = np.float32((i != 0) | (q != 0))
-    return (i - np.float32(levels[2])) * present, (q - np.float32(levels[3])) * present
+    i, q = np.float32(values[np.uint64(2 * n)]), np.float32(values[np.uint64(2 * n + 1)])
+    # Drivers fill in lost samples with zeros, which must not turn into a signal. Unsigned values
+    # have no zero, and the compiler drops the test from their loops.
+    if zero == 0 and (i == 0) & (q == 0):
+        return np.float32(0), np.float32(0)
+    return (
+        i * np.float32(scale) - np.float32(zero * scale + dc_i),
+        q * np.float32(scale) - np.float32(zero * scale + dc_q),
+    )
 
 
 @helper
