@@ -1,39 +1,58 @@
-"""Imports point one way, and the light paths stay light."""
+"""Imports point one way, as docs/code.md says, and the light paths stay light."""
 
 import ast
+import graphlib
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-import pdwkit
-
-ROOT = Path(pdwkit.__file__).parent
-STAGES = {"deinterleave", "recognize", "identify", "extract"}
-JOINERS = {"analysis", "pipeline", "result", "stages", "live", "survey"}
-TOOLS = {"cli", "evaluate", "report", "simulate", "training"}
-
-
-def imports_of(part):
-    files = [*ROOT.glob(f"{part}/**/*.py"), *ROOT.glob(f"{part}.py")]
-    assert files
-    return {
-        node.module.split(".")[1]
-        for file in files
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
-        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("pdwkit.")
-    } - {part}
+ROOT = Path(__file__).parent.parent
+SOURCE = ROOT / "src"
+# The table's rows from the top, each as the parts that it names. Other modules lie below them all.
+CELLS = re.findall(r"^\| (`\w+(?:/|\.py)`[^|]*)", (ROOT / "docs/code.md").read_text("utf-8"), re.M)
+ROW = {part: row for row, cell in enumerate(CELLS) for part in re.findall(r"`(\w+)", cell)}
+SHARED = len(CELLS)
 
 
-@pytest.mark.parametrize("part", [*sorted(STAGES), "timing"])
-def test_a_stage_knows_no_other(part):
-    assert not imports_of(part) & (STAGES | JOINERS | TOOLS | {"io"})
+def module_of(file):
+    return ".".join(file.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__")
 
 
-@pytest.mark.parametrize("part", ["io", "report", "simulate"])
-def test_nothing_below_imports_what_joins_the_stages(part):
-    assert not imports_of(part) & (JOINERS | {"cli", "training"})
+@pytest.fixture(scope="module")
+def imports():
+    """Each module but the package's two doors, and those of ours that it imports anywhere."""
+    files = {module_of(file): file for file in SOURCE.glob("pdwkit/**/*.py")}
+    found = {module: set() for module in files.keys() - {"pdwkit", "pdwkit.__main__"}}
+    for module, used in found.items():
+        for node in ast.walk(ast.parse(files[module].read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                used.update(alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                assert not node.level, f"{module} has a relative import"
+                names = (f"{node.module}.{alias.name}" for alias in node.names)
+                used.update(name if name in files else node.module for name in names)
+        used.intersection_update(found)
+    return found
+
+
+def test_the_map_names_every_package_and_nothing_else(imports):
+    packages = {file.parent.name for file in SOURCE.glob("pdwkit/*/__init__.py")}
+    assert packages <= ROW.keys() <= {module.split(".")[1] for module in imports}
+
+
+def test_imports_point_down_the_map(imports):
+    def allowed(*modules):
+        user, used = (module.split(".")[1] for module in modules)
+        return user == used or used not in ROW or ROW.get(user, SHARED) < ROW[used]
+
+    assert [(a, b) for a, used in imports.items() for b in used if not allowed(a, b)] == []
+
+
+def test_no_imports_run_in_a_circle(imports):
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(imports)
 
 
 @pytest.mark.parametrize(

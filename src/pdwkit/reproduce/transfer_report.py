@@ -51,7 +51,7 @@ def tables(findings: Findings) -> list[Table]:
         ),
         Table(
             "Processor time: learning online as a % of refitting at each lot of new rows",
-            ["", "against", "paper", "ours, in all", "ours, one lot", "seconds", "against"],
+            ["", "against", "paper", "ours, in all", "ours, one lot", "online, s", "refit, s"],
             [_times(findings, name) for name in _PAPER_TIMES],
             f"The later half of the labelled rows arrives in {findings.size.steps} lots. The time"
             " in all includes the first fit, so its share falls as the lots grow more; the paper"
