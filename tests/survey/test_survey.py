@@ -161,3 +161,13 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(survey, tmp_path)
     assert status == 0
     assert summary.equals(pl.read_csv(alone / "summary.csv"))
     assert results(out) == results(alone)
+
+
+def test_a_folder_stands_for_its_captures(tmp_path, capsys):
+    assert main(["analyze", str(tmp_path)]) == 1
+    assert "no capture in it" in capsys.readouterr().err
+    for name in ("b.csv", "a.tsv", "README.txt", ".hidden.csv"):
+        (tmp_path / name).write_text("toa_us\n1\n2\n")
+    for _ in range(2):
+        assert main(["analyze", str(tmp_path), "--out", str(tmp_path), "--no-report"]) == 0
+        assert pl.read_csv(tmp_path / "summary.csv")["folder"].to_list() == ["a", "b"]

@@ -24,7 +24,7 @@ def analyze(
     """Sort pulses by emitter, then describe and identify each emitter.
 
     Args:
-        files: Tables of pulses, or IQ recordings. Each is analysed by itself.
+        files: Tables of pulses, IQ recordings, or folders of them. Each is analysed by itself.
         out: The folder for pulses.parquet, emitters.json and report.html. With several files, it
             gets a folder for each and summary.csv, and a rerun skips those that are unchanged.
         also: A further form of the results to write.
@@ -42,7 +42,7 @@ def analyze(
 
     if out is not None:
         check_writable(out)
-    if len(files) > 1 or scheduler:
+    if len(files) > 1 or files[0].is_dir() or scheduler:
         from pdwkit.survey.jobs import Request
         from pdwkit.survey.running import print_survey, run_survey
 

@@ -61,6 +61,12 @@ def load_table(source: Any, options: ReadOptions = _DEFAULT, progress: Progress 
     return table
 
 
+def is_named_as_capture(path: Path) -> bool:
+    """Return whether a file's extension is a capture's, and not that of notes or settings too."""
+    known = {each for _, names, _ in _FORMATS.values() for each in names.split()}
+    return _extension(path) in known - {"txt", "json"} or is_recording(path)
+
+
 def open_table(path: str | Path) -> pl.LazyFrame:
     """Return a file's rows, whatever its format and its columns."""
     return load_table(path).frame.lazy()

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pdwkit.errors import PdwkitError
 from pdwkit.identify.library import BUILT_IN
-from pdwkit.io.messages import printable
+from pdwkit.io.messages import printable, reading_errors
+from pdwkit.io.tables import is_named_as_capture
 from pdwkit.survey.jobs import RECEIPT_FILE, Job, Request, read_receipt
 
 SUMMARY_FILE = "summary.csv"
@@ -17,10 +19,13 @@ _LONGEST_NAME_BYTES = 200
 
 
 def plan(files: Sequence[Path], out: Path | None, request: Request) -> list[Job]:
-    """Return a job for each file; one that is named twice, or by both halves of SigMF, has one."""
+    """Return a job for each file, and for each capture in a folder.
+
+    One that is named twice, or by both halves of SigMF, has one job.
+    """
     request = _with_absolute_paths(request)
     names: dict[Path, str] = {}
-    for file in files:
+    for file in (each for named in files for each in _captures(named, out)):
         names.setdefault(Path(os.path.abspath(file)), str(file))  # noqa: PTH100 - keeps links
     for path in [each for each in names if each.suffix == ".sigmf-data"]:
         if path.with_suffix(".sigmf-meta") in names:
@@ -30,6 +35,19 @@ def plan(files: Sequence[Path], out: Path | None, request: Request) -> list[Job]
         Job(name, path, out and _folder(out.absolute(), path, alike), request)
         for path, name in names.items()
     ]
+
+
+def _captures(path: Path, out: Path | None) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    with reading_errors(printable(path), "a folder"):
+        names = [each for each in sorted(path.iterdir()) if not each.name.startswith(".")]
+        found = [each for each in names if is_named_as_capture(each) and each.is_file()]
+    if out and out.exists() and out.samefile(path):
+        found = [each for each in found if each.name != SUMMARY_FILE]
+    if not found:
+        raise PdwkitError(f"{printable(path)}: is a folder with no capture in it. Name the files.")
+    return found
 
 
 def _folder(out: Path, path: Path, alike: Counter[str]) -> Path:
