@@ -96,6 +96,15 @@ News = New | Updated | Identified | ModeChanged | Merged | Split | Lost
 Event = Labelled | News | Summary
 
 
+def short_id(emitter: int) -> str:
+    """Return an id as a person sees and types it.
+
+    >>> short_id(7), short_id(FIRST_PROVISIONAL_ID + 7)
+    ('7', 'p7')
+    """
+    return str(emitter) if emitter < FIRST_PROVISIONAL_ID else f"p{emitter - FIRST_PROVISIONAL_ID}"
+
+
 def labelled(pulses: Pulses, emitters: IntArray) -> Labelled:
     """Return the event that gives pulses their emitters."""
     return Labelled(

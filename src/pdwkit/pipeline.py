@@ -105,11 +105,20 @@ class Pipeline:
         state = self._running()
         found = self._renamed()
         for name, lane in sorted(state.lanes.items()):
-            if name not in self._trials:
-                self._trials[name] = lane.trial(self._experts, state.counts)
-            trial = self._trials[name]
+            trial = self._trial(name)
             now_us = trial.now_us + silent_s * _US_PER_S
             found += lane.preview.news(trial, now_us, lane.on_air | lane.lost, self._provisional_id)
+        return found
+
+    def waiting(self) -> list[events.Labelled]:
+        """Return the rows that have no label yet, with those of the last flush. Changes nothing."""
+        if self.state.drained_rows == self.state.reader.rows:
+            return []
+        found = self._unusable()
+        for name, lane in sorted(self.state.lanes.items()):
+            trial = self._trial(name)
+            labels = lane.preview.labels(trial, lane.on_air | lane.lost)
+            found.append(events.labelled(trial.pulses, labels))
         return found
 
     def drain(self) -> list[events.Event]:
@@ -223,12 +232,22 @@ class Pipeline:
 
     def _step(self, last: bool) -> Iterator[events.Event]:
         state = self.state
-        if state.unusable_rows:
-            rows, state.unusable_rows = np.concatenate(state.unusable_rows), []
-            blank = replace(Pulses.of(np.full(len(rows), np.nan)), rows=rows)
-            yield events.labelled(blank, np.full(len(rows), NO_EMITTER))
+        yield from self._unusable()
+        state.unusable_rows = []
         for _, lane in sorted(state.lanes.items()):
             yield from lane.step(self._experts, state.counts, last)
+
+    def _unusable(self) -> list[events.Labelled]:
+        if not self.state.unusable_rows:
+            return []
+        rows = np.concatenate(self.state.unusable_rows)
+        blank = replace(Pulses.of(np.full(len(rows), np.nan)), rows=rows)
+        return [events.labelled(blank, np.full(len(rows), NO_EMITTER))]
+
+    def _trial(self, name: str) -> Trial:
+        if name not in self._trials:
+            self._trials[name] = self.state.lanes[name].trial(self._experts, self.state.counts)
+        return self._trials[name]
 
     def _provisional_id(self) -> int:
         self.state.counts.next_provisional_id += 1

@@ -186,6 +186,11 @@ def test_columns_without_a_header_are_named_by_number():
     assert_same(decode(PLAIN.write_csv(include_header=False), size=9, options=options)[0], PLAIN)
 
 
+def test_a_json_list_is_refused_by_name():
+    with pytest.raises(PdwkitError, match="one JSON list"):
+        decode("[\n" + JSON.replace("}\n", "},\n"), size=9)
+
+
 @pytest.mark.parametrize("data", [b"PAR1" + bytes(50), np.random.default_rng(0).bytes(9000)])
 def test_other_bytes_are_refused_with_the_formats_that_work(data):
     with pytest.raises(PdwkitError, match="--format and --rate"):

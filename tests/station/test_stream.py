@@ -1,5 +1,6 @@
 """`pdwkit stream` as a user runs it. Every socket is on loopback."""
 
+import gzip
 import json
 import os
 import queue
@@ -24,7 +25,7 @@ from pdwkit.io.tables import write_table
 from pdwkit.pulses import Pulses
 from pdwkit.simulate import simulate
 from pdwkit.simulate.iq import Burst, render
-from pdwkit.station import intake
+from pdwkit.station import intake, sockets
 from pdwkit.station.pulse_log import PulseLog
 from pdwkit.station.signals import stop_signals
 
@@ -100,6 +101,13 @@ def stream(capsys, *arguments):
     return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
 
 
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 def pris(summary):
     return {each["id"]: round(each["pri_us"]) for each in summary["emitters"]}
 
@@ -148,6 +156,32 @@ def test_a_slow_pipe_is_flushed_and_a_restart_keeps_the_ids(start, tmp_path):
     assert [each["pulses"] for each in summaries] == [400, 1000]
     assert [sorted(pris(each)) for each in summaries] == [[0, 1], [0, 1]]
     assert len(pdwkit.read_log(tmp_path / "log").collect()) == 1000
+
+
+def test_a_slow_source_is_in_the_log_and_can_be_named_before_a_batch_fills(start, tmp_path, capsys):
+    running = start("-", "--out", log := tmp_path / "log", "--checkpoint-every", 0.1)
+    running.process.stdin.write(PULSES[:400].write_csv().encode())
+    running.process.stdin.flush()
+    running.heard(200)
+
+    def is_logged():
+        return (
+            any(log.glob("[!.]*.parquet")) and pdwkit.read_log(log).collect()["emitter"].min() > 0
+        )
+
+    wait_until(is_logged)
+    wait_until(lambda: "stable" in (log / "emitters.json").read_text())
+    running.process.kill()
+    running.process.wait()
+    logged = pdwkit.read_log(log).sort("row").collect()
+    assert logged.select(PULSES.columns).equals(PULSES[:400])
+    assert pdwkit.score(logged["rf_mhz"] > 5000, logged["emitter"]).ari == 1
+
+    teach = ["library", "add", str(tmp_path / "a.json"), str(log), "--name", "Ferry", "--emitter"]
+    assert (main([*teach, "0"]), main([*teach, "p0"])) == (1, 0)
+    assert "provisional emitter, write p0" in capsys.readouterr().err
+    assert main(["stream", "-", "--out", str(log)]) == 1
+    assert "log of another stream" in capsys.readouterr().err
 
 
 def test_a_closed_output_pipe_ends_the_stream_cleanly(tmp_path):
@@ -215,6 +249,31 @@ def test_a_growing_file_is_followed_through_its_rotation(start, tmp_path):
     assert (summary["pulses"], summary["breaks"], summary["bad_lines"]) == (3000, 1, 0)
 
 
+@pytest.mark.parametrize("way", ["renamed", "copied", "packed", "twice", "after the header"])
+def test_rows_added_between_a_stop_and_a_rotation_are_read(way, tmp_path, capsys):
+    path, header = tmp_path / "a.csv", PULSES[:0].write_csv()
+    command = [path, "--checkpoint", tmp_path / "state", "--out", tmp_path / "log"]
+    path.write_text(header if way == "after the header" else PULSES[:1000].write_csv())
+    stream(capsys, *command)
+    path.write_text(text := PULSES[:2000].write_csv())
+    if way == "copied":
+        (tmp_path / "a-20270104.csv").write_text(text)
+    elif way == "packed":
+        (tmp_path / "a.csv.1.gz").write_bytes(gzip.compress(text.encode()))
+        path.unlink()
+    else:
+        path.rename(tmp_path / "a.csv.2")
+    if way == "twice":
+        PULSES[2000:2500].write_csv(tmp_path / "a.csv.1")
+    PULSES[:50].write_csv(tmp_path / "another.csv")
+    PULSES[2500 if way == "twice" else 2000 :].write_csv(path)
+
+    summary = stream(capsys, *command)[-1]
+    assert (summary["breaks"], summary["bad_lines"]) == (1 + (way == "twice"), 0)
+    log = pdwkit.read_log(tmp_path / "log").sort("row").collect()
+    assert log.select(PULSES.columns).equals(PULSES)
+
+
 def test_a_tcp_listener_survives_a_dropped_connection(start):
     running = start("tcp://:0")
     port = running.port()
@@ -253,6 +312,27 @@ def test_zeromq_messages_are_lines(scheme, kind, start):
     assert running.stop()["pulses"] == 3000
 
 
+def test_the_end_of_a_zeromq_connection_comes_after_its_messages(monkeypatch):
+    """The whole visit of the sender falls between two of the reader's looks."""
+    poll = zmq.Socket.poll
+
+    def poll_and_stall(socket, *arguments):
+        found = poll(socket, *arguments)
+        if socket.type == zmq.PULL:
+            monkeypatch.undo()
+            with zmq.Context() as context, context.socket(zmq.PUSH) as sender:
+                sender.connect(socket.last_endpoint.decode())
+                sender.send(b"toa_us")
+            time.sleep(0.1)
+        return found
+
+    monkeypatch.setattr(zmq.Socket, "poll", poll_and_stall)
+    pieces = sockets.from_zmq(sockets.Address.of("zmq+pull://:0", False), False, threading.Event())
+    assert next(pieces) == b"toa_us\n"
+    assert isinstance(next(pieces), intake.Break)
+    pieces.close()
+
+
 @pytest.mark.parametrize("cannot_wait", [False, True])
 def test_a_fast_source_is_held_back_or_its_losses_counted(cannot_wait, monkeypatch):
     monkeypatch.setattr(intake, "MAX_BYTES", 1000)
@@ -270,7 +350,7 @@ def test_a_fast_source_is_held_back_or_its_losses_counted(cannot_wait, monkeypat
     assert stalled.wait(PATIENCE_S)
     time.sleep(0.05)
     assert len(sent) == (50 if cannot_wait else 11)
-    received = b"".join(iter(lambda: queued.take(1), None))
+    received = b"".join(iter(queued.take, None))
     assert (len(received), queued.dropped_messages) == ((1000, 40) if cannot_wait else (5000, 0))
 
 
@@ -335,9 +415,9 @@ def test_killed_at_random_and_resumed_it_ends_as_an_unbroken_run(start, tmp_path
     rng, data = random.Random(0), path.read_bytes()
     for third, number in enumerate((signal.SIGKILL, signal.SIGTERM, signal.SIGKILL), start=1):
         path.write_bytes(data[: len(data) * third // 3])
-        files = len(list(tmp_path.glob("log/*.parquet")))
+        files = len(list(tmp_path.glob("log/pulses-*")))
         running = start(*options, "--follow")
-        while len(list(tmp_path.glob("log/*.parquet"))) == files:
+        while len(list(tmp_path.glob("log/pulses-*"))) == files:
             assert running.process.poll() is None
             time.sleep(0.005)
         if number == signal.SIGTERM:

@@ -12,12 +12,13 @@ from charset_normalizer import from_path
 
 from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError, UsageError
+from pdwkit.events import short_id
 from pdwkit.identify.sheets import is_sheet, sheet_entries
 from pdwkit.identify.signatures import SiteParameter
 from pdwkit.identify.storage import Entry
 from pdwkit.io.capture import open_capture
 from pdwkit.io.iq import is_recording
-from pdwkit.io.messages import printable, reading_errors
+from pdwkit.io.messages import listed, printable, reading_errors
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.results import EMITTERS_FILE, read_results
 from pdwkit.io.tables import load_table
@@ -164,10 +165,12 @@ def labels(found: Sequence[Emitter], pairs: Sequence[str], source: Path) -> dict
 
 def _find(found: Sequence[Emitter], key: str, source: Path) -> Emitter:
     """Return the emitter with this id, or else the one with this value of --group-by."""
-    by_key = {str(e.group): e for e in found if e.group is not None} | {str(e.id): e for e in found}
+    by_key = {str(e.group): e for e in found if e.group is not None}
+    by_key |= {text: e for e in found for text in (str(e.id), short_id(e.id))}
     if key.strip() not in by_key:
-        raise PdwkitError(
-            f"{printable(source)}: has no emitter {key!r}. Use an id from the table that"
-            " `pdwkit analyze` printed."
-        )
+        ids = [short_id(e.id) for e in found]
+        remedy = f"Name one of {listed(ids)}." if ids else "It has none so far."
+        if (provisional := f"p{key.strip()}") in ids:
+            remedy = f"For the stream's provisional emitter, write {provisional}."
+        raise PdwkitError(f"{printable(source)}: has no emitter {key!r}. {remedy}")
     return by_key[key.strip()]

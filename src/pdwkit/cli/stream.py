@@ -52,5 +52,5 @@ def stream(
             feed = open_feed(source, reading, archive.saved.position, follow=follow, listen=listen)
             as_table = sys.stdout.isatty() and not json
             display = LiveTable(archive.pipeline) if as_table else JsonLines()
-            can_pause = feed.can_replay and keeping.checkpoint is not None
+            can_pause = not feed.intake and keeping.checkpoint is not None
             Station(feed, archive, display, can_pause).run(flush, stop)

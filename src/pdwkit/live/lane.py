@@ -50,7 +50,7 @@ class Lane:
         ordered = self.order.push(self._arrivals(), last=last)
         self.arrived = []
         yield from _faults(ordered, counts)
-        for outcome in _outcomes(self.sorter, ordered.pulses, counts, last):
+        for outcome in _outcomes(self.sorter, ordered.parts, counts, last):
             yield from self._events(outcome, experts)
         if last:
             records = self.roster.records
@@ -61,9 +61,9 @@ class Lane:
 
     def trial(self, experts: Experts, counts: Counts) -> Trial:
         """Return what would be known if the stream ended here. Changes nothing."""
-        pulses = copy.copy(self.order).push(self._arrivals(), last=True).pulses
-        roster = self.roster.copy()
-        outcomes = list(_outcomes(copy.deepcopy(self.sorter), pulses, copy.copy(counts), True))
+        ordered = copy.copy(self.order).push(self._arrivals(), last=True)
+        roster, sorter = self.roster.copy(), copy.deepcopy(self.sorter)
+        outcomes = list(_outcomes(sorter, ordered.parts, copy.copy(counts), last=True))
         for outcome in outcomes:
             roster.add(outcome)
         stale = [
@@ -72,7 +72,7 @@ class Lane:
             if record.is_stale and not (emitter in self.lost and record.is_silent(roster.now_us))
         ]
         roster.describe(stale, experts, self.on_air)
-        return Trial.of(roster, outcomes)
+        return Trial.of(roster, outcomes, ordered.late)
 
     def renamed(self, experts: Experts) -> Iterator[events.Event]:
         """Ask a changed library about every emitter on the air."""
@@ -97,7 +97,7 @@ class Lane:
             if emitter not in self.on_air
             and not (emitter in self.lost and self._was_noise(emitter))
         ]
-        most = max(len(outcome.pulses) // _PULSES_A_RENEWAL - len(fallen) - len(risen), 1)
+        most = max(max(len(outcome.pulses) // _PULSES_A_RENEWAL, 1) - len(fallen) - len(risen), 0)
         due = roster.due((emitter for emitter in concerned if emitter in self.on_air), most)
         changed = sorted({*fallen, *risen, *due})
         roster.describe(changed, experts, self.on_air)
@@ -151,12 +151,13 @@ class Lane:
         self.roster.tidy(remembered)
 
 
-def _outcomes(sorter: Sorter, pulses: Pulses, counts: Counts, last: bool) -> Iterator[Outcome]:
+def _outcomes(sorter: Sorter, parts: list[Pulses], counts: Counts, last: bool) -> Iterator[Outcome]:
     """Sort, with new ids drawn from the count that the receivers share."""
     method = sorter.auto or sorter.box
     assert method is not None
     method.next_id = counts.next_id
-    yield from sorter.push(pulses)
+    for pulses in parts:
+        yield from sorter.push(pulses)
     if last:
         yield sorter.finish()
     counts.next_id = method.next_id

@@ -1,7 +1,9 @@
 """Putting a stream in time order, through late pulses, wrong times and a clock that resets."""
 
 import math
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -24,9 +26,9 @@ _KEPT, _LATE, _RESET = range(3)
 
 @dataclass(frozen=True)
 class Ordered:
-    """Pulses in time order, those that came too late, and the first row after each reset."""
+    """Parts in time order, pulses that came too late, and the first row after each reset."""
 
-    pulses: Pulses
+    parts: list[Pulses]
     late: Pulses
     resets: IntArray
 
@@ -38,25 +40,27 @@ class Reorderer:
     After a reset, times go on from the newest before it, so that they never run backwards.
 
     >>> ordered = Reorderer(5.0).push(Pulses.of([0, 10, 8, 20, 3, 30]), last=True)
-    >>> ordered.pulses.toa_us, ordered.late.toa_us
+    >>> ordered.parts[0].toa_us, ordered.late.toa_us
     (array([ 0.,  8., 10., 20., 30.]), array([3.]))
     """
 
     window_us: float
     unjudged: Pulses = field(default_factory=Pulses.of)
-    held: Pulses = field(default_factory=Pulses.of)
+    # Parts in time order. A push replaces the list, so that a shallow copy may be pushed to.
+    held: list[Pulses] = field(default_factory=list)
+    sorted_again: int = 0
     newest_us: float = -math.inf
     released_us: float = -math.inf
     shift_us: float = 0.0
 
     def push(self, pulses: Pulses, *, last: bool = False) -> Ordered:
         """Take pulses as they came. With `last`, none is held back."""
-        pulses = _joined(self.unjudged, pulses)
+        pulses = Pulses.join([self.unjudged, pulses]) if len(self.unjudged) else pulses
         is_unsure = self.newest_us == -math.inf and not self._fit_window(pulses.toa_us)
-        # Waiting for as many as are held keeps the cost of a pulse the same at any rate.
-        if (is_unsure or len(pulses) < len(self.held)) and not last:
+        # Waiting for as many as had to be sorted again keeps a pulse's cost the same at any rate.
+        if (is_unsure or len(pulses) < self.sorted_again) and not last:
             self.unjudged = pulses
-            return Ordered(Pulses.of(), Pulses.of(), pulses.rows[:0])
+            return Ordered([], pulses[:0], pulses.rows[:0])
 
         times, verdicts = pulses.toa_us.copy(), np.zeros(len(pulses), np.int64)
         clock = np.array([self.newest_us, self.shift_us])
@@ -68,14 +72,25 @@ class Reorderer:
         if verdicts.any():
             late, resets = kept[verdicts == _LATE], kept.rows[verdicts == _RESET]
             kept = kept[verdicts != _LATE]
+        if len(kept):
+            self._hold(in_time_order(kept))
+        return Ordered(self._release(math.inf if last else self.newest_us), late, resets)
 
-        held = in_time_order(_joined(self.held, kept))
-        ripe = int(np.searchsorted(held.toa_us, self.newest_us - self.window_us))
-        ripe = len(held) if last else max(ripe, len(held) - MAX_HELD_PULSES)
+    def _hold(self, pulses: Pulses) -> None:
+        """Put pulses in their places. Held ones that are older than all of them are not moved."""
+        self.held, newer = _cut(self.held, pulses.toa_us[0], "right")
+        self.sorted_again = sum(map(len, newer))
+        self.held.append(in_time_order(Pulses.join([*newer, pulses])) if newer else pulses)
+
+    def _release(self, now_us: float) -> list[Pulses]:
+        ripe, self.held = _cut(self.held, now_us - self.window_us, "left")
+        while (excess := sum(map(len, self.held)) - MAX_HELD_PULSES) > 0:
+            first = self.held.pop(0)
+            ripe.append(first[:excess])
+            self.held[:0] = [first[excess:]] * (excess < len(first))
         if ripe:
-            self.released_us = float(held.toa_us[ripe - 1])
-        self.held = held[ripe:]
-        return Ordered(held[:ripe], late, resets)
+            self.released_us = float(ripe[-1].toa_us[-1])
+        return ripe
 
     def _fit_window(self, times_us: FloatArray) -> bool:
         """Shrink the window if the clock keeps restarting inside it. Return whether that is known.
@@ -93,8 +108,16 @@ class Reorderer:
         return len(times_us) >= MAX_HELD_PULSES
 
 
-def _joined(first: Pulses, second: Pulses) -> Pulses:
-    return Pulses.join([first, second]) if len(first) else second
+def _cut(
+    parts: list[Pulses], time_us: float, side: Literal["left", "right"]
+) -> tuple[list[Pulses], list[Pulses]]:
+    """Return the parts before a time and those after it, with none empty."""
+    find = bisect_left if side == "left" else bisect_right
+    index = find(parts, time_us, key=lambda part: part.toa_us[-1])
+    before, after = parts[:index], parts[index:]
+    if after and (count := int(after[0].toa_us.searchsorted(time_us, side))):
+        return [*before, after[0][:count]], [after[0][count:], *after[1:]]
+    return before, after
 
 
 @kernel

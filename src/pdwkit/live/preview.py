@@ -16,7 +16,7 @@ from pdwkit.arrays import IntArray
 from pdwkit.deinterleave.outcome import Outcome
 from pdwkit.live.roster import Record, Roster
 from pdwkit.live.sightings import Sighting
-from pdwkit.pulses import NO_EMITTER
+from pdwkit.pulses import NO_EMITTER, Pulses
 
 # One or two of a guess's rows may go to any emitter. This many say which it is.
 _TELLING_ROWS = 4
@@ -28,20 +28,20 @@ class Trial:
 
     records: dict[int, Record]
     now_us: float
-    rows: IntArray
+    pulses: Pulses
     labels: IntArray
 
     @classmethod
-    def of(cls, roster: Roster, outcomes: Sequence[Outcome]) -> Self:
+    def of(cls, roster: Roster, outcomes: Sequence[Outcome], late: Pulses) -> Self:
         """Gather what the roster has made of the outcomes."""
-        rows = np.concatenate([outcome.pulses.rows for outcome in outcomes])
-        labels = np.concatenate([outcome.labels for outcome in outcomes])
+        pulses = Pulses.join([late, *(outcome.pulses for outcome in outcomes)])
+        labels = np.concatenate([np.full(len(late), NO_EMITTER), *(o.labels for o in outcomes)])
         for outcome in outcomes:
             for split in outcome.splits:
-                labels[np.isin(rows, split.rows)] = split.target
+                labels[np.isin(pulses.rows, split.rows)] = split.target
             for merge in outcome.merges:
                 labels[labels == merge.source] = merge.target
-        return cls(roster.records, roster.now_us, rows, labels)
+        return cls(roster.records, roster.now_us, pulses, labels)
 
 
 @dataclass
@@ -55,15 +55,10 @@ class Preview:
         self, trial: Trial, now_us: float, known: Mapping[int, Sighting], new_id: Callable[[], int]
     ) -> Iterator[events.News]:
         """Yield the difference between a trial and what has been said."""
-        public = {emitter: emitter for emitter in trial.records if emitter in known}
-        absorbed = {}
-        for guess, rows in self.guesses.items():
-            emitter = _owner(trial.labels[np.isin(trial.rows, rows)], len(rows))
-            if emitter is not None and public.setdefault(emitter, guess) != guess:
-                absorbed[guess] = public[emitter]
+        public, absorbed = self._public_ids(trial, known)
         for emitter, record in trial.records.items():
             if emitter not in known:
-                if not len(rows := trial.rows[trial.labels == emitter]):
+                if not len(rows := trial.pulses.rows[trial.labels == emitter]):
                     continue
                 if emitter not in public:
                     public[emitter] = new_id()
@@ -78,6 +73,13 @@ class Preview:
             yield from map(_provisional, news)
         for guess, into in absorbed.items():
             yield self._merged(guess, into, trial.now_us)
+
+    def labels(self, trial: Trial, known: Mapping[int, Sighting]) -> IntArray:
+        """Return a trial's labels under the ids that have been given out; the rest are -1."""
+        labels = np.full(len(trial.labels), NO_EMITTER)
+        for emitter, number in self._public_ids(trial, known)[0].items():
+            labels[trial.labels == emitter] = number
+        return labels
 
     def settle(self, outcome: Outcome, now_us: float) -> Iterator[events.News]:
         """End the guesses whose rows now have their labels."""
@@ -94,6 +96,18 @@ class Preview:
         for guess in list(self.guesses):
             yield from self._withdrawn(guess)
         self.sightings.clear()
+
+    def _public_ids(
+        self, trial: Trial, known: Mapping[int, Sighting]
+    ) -> tuple[dict[int, int], dict[int, int]]:
+        """Return the id that each of a trial's emitters has, and the guesses that others absorb."""
+        public = {emitter: emitter for emitter in trial.records if emitter in known}
+        absorbed = {}
+        for guess, rows in self.guesses.items():
+            emitter = _owner(trial.labels[np.isin(trial.pulses.rows, rows)], len(rows))
+            if emitter is not None and public.setdefault(emitter, guess) != guess:
+                absorbed[guess] = public[emitter]
+        return public, absorbed
 
     def _merged(self, guess: int, into: int, now_us: float) -> events.News:
         del self.guesses[guess], self.sightings[guess]

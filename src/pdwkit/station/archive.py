@@ -46,7 +46,8 @@ class Archive:
     def __init__(self, keeping: Keeping, fresh: State) -> None:
         self._keeping, path = keeping, keeping.checkpoint
         self.saved = Checkpoint(fresh)
-        if path and path.exists():
+        is_new = not (path and path.exists())
+        if path and not is_new:
             self.saved = restore(path, _KIND, Checkpoint)
             _carry_options(self.saved.pipeline, fresh, path)
             rows = counted(self.saved.pipeline.reader.rows, "pulse")
@@ -58,15 +59,16 @@ class Archive:
                     f"{printable(keeping.out)}: holds the results of `pdwkit analyze`. "
                     "Choose another --out."
                 )
-            self.saved.log.check_place(keeping.out)
+            self.saved.log.check_place(keeping.out, is_new)
             self.saved.log.publish(keeping.out)
         self.pipeline = Pipeline.from_state(self.saved.pipeline)
         self._opened_s, self._due_s = monotonic(), monotonic() + keeping.checkpoint_every
         self._saved_rows, self._saved_ids = self.pipeline.reading.rows, math.inf
-        self._has_news = False
+        self._has_news = self._is_live = False
 
-    def begin(self, can_replay: bool) -> None:
+    def begin(self, *, can_replay: bool, is_live: bool) -> None:
         """Make sure that no id which a killed run may have given out is given again."""
+        self._is_live = is_live
         if self._keeping.checkpoint:
             counts = self.pipeline.state.counts
             if not self.saved.exact:
@@ -104,6 +106,10 @@ class Archive:
             self._saved_ids = self._ids
         if out:
             self.saved.log.publish(out)
+            # A file that is read at full speed fills its batches and its log files soon enough.
+            if self._is_live or last:
+                origin_ns = self.pipeline.reading.time_origin_ns
+                self.saved.log.show_open(out, origin_ns, self.pipeline.waiting())
             emitters = [sighting.latest for sighting in self.pipeline.sightings]
             with replacing(out / EMITTERS_FILE) as temporary:
                 write_emitters(temporary, self.pipeline.reading, emitters)
@@ -121,8 +127,6 @@ class Archive:
         if (out := self._keeping.out) and self.saved.log.has_news:
             self.saved.log.close_file(out, self.pipeline.reading.time_origin_ns)
             self._has_news = True
-            if not self._keeping.checkpoint:
-                self.saved.log.publish(out)
 
 
 @contextmanager

@@ -126,9 +126,6 @@ class LiveTable:
 
 
 def _columns(sightings: Sequence[Sighting]) -> list[Column]:
-    """A provisional id is shown short: ~0 for the first."""
     emitters = [sighting.latest for sighting in sightings]
     ids, *others = emitter_columns(emitters)
-    first = events.FIRST_PROVISIONAL_ID
-    cells = [str(each.id) if each.id < first else f"~{each.id - first}" for each in emitters]
-    return [replace(ids, cells=cells), *others]
+    return [replace(ids, cells=[events.short_id(each.id) for each in emitters]), *others]

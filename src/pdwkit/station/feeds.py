@@ -1,12 +1,15 @@
-"""Any source as a feed of tables, which knows its place."""
+"""Any source as a feed of tables, each with the place in the source after it."""
 
+import copy
 import logging
 import sys
-from collections.abc import Iterator
+import zlib
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.io import iq
@@ -15,50 +18,66 @@ from pdwkit.io.options import ReadOptions
 from pdwkit.io.table import Table, blocks
 from pdwkit.io.tables import load_table
 from pdwkit.live.notes import note_fault
-from pdwkit.station import files, sockets
+from pdwkit.station import sockets
 from pdwkit.station.decoder import TEXT_FORMATS, Decoder, can_be_cut
-from pdwkit.station.intake import Break, Intake, Pieces
+from pdwkit.station.following import Place, from_file
+from pdwkit.station.intake import CHUNK_BYTES, Break, Intake, Piece, Pieces
+from pdwkit.station.pipes import from_pipe
 
-_PATIENCE_S = 0.05
+# Enough to keep the decoder busy through a slow batch.
+_STEPS_AHEAD = 8
 
 
 @dataclass
 class Position:
     """The place in a source: by bytes, or by the rows of a file that is opened whole."""
 
-    decoder: Decoder | None = None
-    place: files.Place = field(default_factory=files.Place)
+    decoder: Decoder = field(default_factory=Decoder)
+    place: Place = field(default_factory=Place)
     fingerprint: int = 0
     rows: int = 0
     breaks: int = 0
 
+    def count_break(self, note: str) -> None:
+        """Count and report that the source does not go on as it was."""
+        self.breaks += 1
+        note_fault(note, self.breaks - 1, self.breaks)
 
-class Feed(Protocol):
-    """With `can_replay`, a restart finds the same pulses. With `is_live`, they take their time."""
 
-    can_replay: bool
+@dataclass(frozen=True)
+class Step:
+    """What has come, which is nothing after a short wait. With `is_all`, no more had come."""
+
+    tables: list[Table]
+    position: Position
+    is_all: bool = False
+
+
+@dataclass(frozen=True)
+class Feed:
+    """With `is_live`, pulses take their time. Only a source that cannot replay has an `intake`."""
+
+    steps: Iterator[Step]
     is_live: bool
+    intake: Intake | None = None
 
-    @property
-    def is_waiting(self) -> bool:
-        """Whether all that has come has been read."""
-
-    @property
-    def dropped_messages(self) -> int:
-        """How many messages came too fast."""
-
-    def steps(self) -> Iterator[list[Table]]:
-        """Yield what has come, or nothing after a short wait. The position is then past it."""
-
-    def close(self) -> None:
-        """End the steps, after what has come and cannot come again."""
+    def __iter__(self) -> Iterator[Step]:
+        """Yield each step while the next ones are decoded on another core."""
+        with ThreadPoolExecutor(1) as decoder:
+            coming = deque(decoder.submit(next, self.steps, None) for _ in range(_STEPS_AHEAD))
+            try:
+                while step := coming.popleft().result():
+                    coming.append(decoder.submit(next, self.steps, None))
+                    yield step
+            finally:
+                decoder.shutdown(cancel_futures=True)
 
 
 def open_feed(
     source: str, options: ReadOptions, position: Position, *, follow: bool, listen: bool
 ) -> Feed:
-    """Start to read stdin ("-"), an address or a path. The feed keeps `position` up to date."""
-    is_address = "://" in source
+    """Start to read stdin ("-"), an address or a path, from `position` on."""
+    is_address, position = "://" in source, copy.deepcopy(position)
     if listen and not is_address:
         raise UsageError("--listen needs an address, as in tcp://127.0.0.1:5000.")
     path = None if is_address or source == iq.STDIN else Path(source)
@@ -67,11 +86,11 @@ def open_feed(
         return _open_file(path, name, options, position, follow)
 
     fresh = Decoder.of(options, path, name)
-    if position.decoder and position.decoder.text and not fresh.samples:
+    if position.decoder.text and not fresh.samples:
         fresh = position.decoder
         fresh.cut(name)
-    position.decoder, position.place = fresh, files.Place()
-    pieces: Pieces = partial(files.from_pipe, path)
+    position.decoder, position.place = fresh, Place()
+    pieces: Pieces = partial(from_pipe, path)
     cannot_wait = False
     if is_address:
         address = sockets.Address.of(source, listen)
@@ -82,7 +101,7 @@ def open_feed(
     elif path is None and sys.stdin.isatty():
         raise UsageError("stdin is a terminal. Pipe the pulses in, or name a file or an address.")
     intake = Intake(pieces, cannot_wait=cannot_wait)
-    return _Bytes(intake, name, options, position, fresh, can_replay=False, is_live=True)
+    return Feed(_decoded(iter(intake.take, None), name, options, position, intake), True, intake)
 
 
 def _open_file(
@@ -95,101 +114,65 @@ def _open_file(
     is_whole = not can_be_cut(start) or start.startswith(b"[") or kind.startswith("sigmf")
     if is_samples or (is_whole and not (follow and kind in TEXT_FORMATS)):
         if not follow:
-            return _Rows(path, options, position)
+            return Feed(_rows(load_table(path, options), _fingerprint(path), position), False)
         if not is_samples:
             raise PdwkitError(f"{name}: its format cannot be read as it grows. Drop --follow.")
     if is_samples and not options.centre and len(centres := iq.settings_in_name(path)[0]) == 1:
         raise UsageError(f"{name}: to follow it, add --centre {centres.pop() / 1e6:.9g}M.")
-    if position.decoder is None or not position.place.offset:
+    if position.place.inode is None:
         position.decoder = Decoder.of(options, path, name)
-    intake = Intake(partial(files.from_file, path, replace(position.place), follow))
-    return _Bytes(intake, name, options, position, position.decoder, True, is_live=follow)
+    return Feed(_decoded(from_file(path, position.place, follow), name, options, position), follow)
 
 
-@dataclass
-class _Bytes:
-    intake: Intake
-    name: str
-    options: ReadOptions
-    position: Position
-    decoder: Decoder
-    can_replay: bool
-    is_live: bool
-    closed: bool = False
-    has_worked: bool = False
-
-    @property
-    def is_waiting(self) -> bool:
-        return self.intake.is_empty
-
-    @property
-    def dropped_messages(self) -> int:
-        return self.intake.dropped_messages
-
-    def steps(self) -> Iterator[list[Table]]:
-        position, decoder = self.position, self.decoder
-        while not (self.closed and self.can_replay):
-            if (piece := self.intake.take(_PATIENCE_S)) is None:
-                if self.closed and not decoder.samples:
-                    decoder.cut(self.name)
-                yield list(decoder.finish(self.name, self.options))
-                return
-            tables = []
-            if isinstance(piece, Break):
-                position.place, position.breaks = files.Place(), position.breaks + 1
-                note_fault(piece.note, position.breaks - 1, position.breaks)
-                decoder.cut(self.name)
-            elif piece:
-                tables = self._decoded(piece)
-                if self.can_replay:
-                    position.place.advance(piece)
-            yield tables
-
-    def close(self) -> None:
-        self.closed = True
-        self.intake.close()
-
-    def _decoded(self, data: bytes) -> list[Table]:
-        """Once a socket has worked, what it cannot read is one peer's fault and not the end."""
-        tables, position, decoder = [], self.position, self.decoder
-        try:
-            for table in decoder.push(data, self.name, self.options):
-                tables.append(table)
-                self.has_worked = True
-        except PdwkitError as error:
-            if not (self.has_worked and "://" in self.name):
-                raise
-            position.breaks += 1
-            note_fault(
-                f"Skipped what cannot be read. {error}", position.breaks - 1, position.breaks
-            )
-            if decoder.arrow:
-                decoder.arrow.cut()
-        return tables
+def _decoded(
+    pieces: Iterable[Piece],
+    name: str,
+    options: ReadOptions,
+    position: Position,
+    intake: Intake | None = None,
+) -> Iterator[Step]:
+    decoder, has_worked = position.decoder, False
+    for piece in pieces:
+        tables = []
+        if isinstance(piece, Break):
+            position.count_break(piece.note)
+            decoder.cut(name)
+        elif piece:
+            try:
+                for table in decoder.push(piece, name, options):
+                    tables.append(table)
+                    has_worked = True
+            except PdwkitError as error:
+                # Once a socket has worked, what it cannot read is one peer's fault.
+                if not (has_worked and "://" in name):
+                    raise
+                position.count_break(f"Skipped what cannot be read. {error}")
+                if decoder.arrow:
+                    decoder.arrow.cut()
+        is_all = isinstance(piece, bytes) and len(piece) < CHUNK_BYTES
+        yield Step(tables, copy.deepcopy(position), is_all)
+    if intake and intake.is_closed and not decoder.samples:
+        decoder.cut(name)
+    yield Step(list(decoder.finish(name, options)), position)
 
 
-class _Rows:
-    """A finished file in a format that has to be opened as a whole."""
+def _rows(table: Table, fingerprint: int, position: Position) -> Iterator[Step]:
+    """Go through a finished file in a format that has to be opened as a whole."""
+    for note in table.notes:
+        logging.getLogger("pdwkit").info("%s: %s", table.name, note)
+    if fingerprint != position.fingerprint:
+        if position.rows:
+            position.count_break(f"{table.name} is another file, and is read from its start.")
+        position.fingerprint, position.rows = fingerprint, 0
+    with reading_errors(table.name, "a table"):
+        for block in blocks(table.frame.slice(position.rows)):
+            position = replace(position, rows=position.rows + len(block))
+            yield Step([replace(table, frame=block)], position)
 
-    can_replay, is_live, is_waiting, dropped_messages = True, False, False, 0
 
-    def __init__(self, path: Path, options: ReadOptions, position: Position) -> None:
-        self._table, self._position, self._closed = load_table(path, options), position, False
-        for note in self._table.notes:
-            logging.getLogger("pdwkit").info("%s: %s", self._table.name, note)
-        if (fingerprint := files.fingerprint(path)) != position.fingerprint:
-            if position.rows:
-                note_fault(f"{printable(path)} is another file, and is read from its start.", 0, 1)
-            position.fingerprint, position.rows = fingerprint, 0
-
-    def steps(self) -> Iterator[list[Table]]:
-        table = self._table
-        with reading_errors(table.name, "a table"):
-            for block in blocks(table.frame.slice(self._position.rows)):
-                if self._closed:
-                    return
-                self._position.rows += len(block)
-                yield [replace(table, frame=block)]
-
-    def close(self) -> None:
-        self._closed = True
+def _fingerprint(path: Path) -> int:
+    """Return a number that changes if a finished file is another."""
+    with reading_errors(printable(path), "a file"), path.open("rb") as file:
+        head, size = file.read(CHUNK_BYTES), path.stat().st_size
+        file.seek(max(size - CHUNK_BYTES, 0))
+        return zlib.crc32(head + file.read()) + (size << 32)

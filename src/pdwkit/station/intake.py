@@ -11,6 +11,8 @@ from pdwkit.live.notes import note_fault
 MAX_BYTES = 16 << 20
 # Enough that the cost of a call vanishes, and few enough to stay in the processor's cache.
 CHUNK_BYTES = 1 << 20
+# How long a silent source is waited for, before signals and flushes have their turn.
+PATIENCE_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,14 @@ class Intake:
         threading.Thread(target=self._read, args=(pieces,), daemon=True).start()
 
     @property
-    def is_empty(self) -> bool:
-        """Whether all that has come has been taken."""
-        return not self._queue
+    def is_closed(self) -> bool:
+        """Whether it was closed, as opposed to its source having ended."""
+        return self._closed.is_set()
 
-    def take(self, patience_s: float) -> Piece | None:
+    def take(self) -> Piece | None:
         """Return what has come, which is no bytes after a vain wait; or None at the end."""
         with self._changed:
-            self._changed.wait_for(lambda: self._queue, patience_s)
+            self._changed.wait_for(lambda: self._queue, PATIENCE_S)
             parts, size = [], 0
             while self._queue and size < CHUNK_BYTES and isinstance(self._queue[0], bytes):
                 parts.append(self._queue[0])

@@ -1,6 +1,8 @@
 """Labelled pulses in numbered Parquet files, each with the merges and splits of its time."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -17,6 +19,8 @@ from pdwkit.pulses import FEATURES, Pulses
 
 FORMAT = 1
 _FILES = "pulses-*.parquet"
+# The rows that are in no numbered file yet. It is renewed as the stream runs.
+_OPEN_FILE = "open.parquet"
 _KEY = "pdwkit"
 _UNCOMMITTED = ".uncommitted-"
 
@@ -61,64 +65,93 @@ class PulseLog:
             self.corrections.merges.append((event["emitter"], event["into"]))
 
     def close_file(self, folder: Path, time_origin_ns: int) -> None:
-        """Write what is open."""
+        """Write what is open as the next file."""
+        self._write(folder / f"{_UNCOMMITTED}{self.closed_files + 1:08d}", time_origin_ns)
+        self.closed_files += 1
+        self.parts, self.labels, self.corrections = [], [], Corrections()
+
+    def show_open(
+        self, folder: Path, time_origin_ns: int, waiting: Sequence[events.Labelled]
+    ) -> None:
+        """Write what is open, and rows whose labels are provisional, until a file has them."""
+        log = replace(self, parts=[*self.parts], labels=[*self.labels])
+        for event in waiting:
+            log.add(event)
+        if log.open_rows:
+            # By way of a name that no reader of *.parquet sees, even if we are killed meanwhile.
+            log._write(hidden := folder / f"{_UNCOMMITTED}open", time_origin_ns)
+            with _writing_in(folder):
+                hidden.replace(folder / _OPEN_FILE)
+
+    def _write(self, path: Path, time_origin_ns: int) -> None:
         pulses = Pulses.join([Pulses.of(), *self.parts])
         columns = {"row": pulses.rows, "toa_us": pulses.toa_us}
         columns |= dict(zip(FEATURES, pulses.features.T, strict=True))
         columns[LABEL] = np.concatenate([np.empty(0, np.int64), *self.labels])
         self.corrections.time_origin_ns = str(time_origin_ns)
         metadata = {_KEY: msgspec.json.encode(self.corrections).decode()}
-        path = folder / f"{_UNCOMMITTED}{self.closed_files + 1:08d}"
         with replacing(path) as temporary, temporary.open("wb") as file:
             frame = pl.DataFrame(columns, nan_to_null=True)
             try:
                 frame.write_parquet(file, compression="snappy", metadata=metadata)
             except pl.exceptions.PolarsError as error:
                 raise OSError(str(error)) from error
-        self.closed_files += 1
-        self.parts, self.labels, self.corrections = [], [], Corrections()
 
     def publish(self, folder: Path) -> None:
         """Show the closed files. Any beyond them are a killed run's, which is being done again."""
-        try:
+        with _writing_in(folder):
             for path in sorted(folder.glob(f".*{_UNCOMMITTED[1:]}*")):
                 number = path.name.removeprefix(_UNCOMMITTED)
                 if number.isdecimal() and int(number) <= self.closed_files:
+                    (folder / _OPEN_FILE).unlink(missing_ok=True)  # no row may stand twice
                     path.replace(folder / _FILES.replace("*", number))
                 else:
                     path.unlink()
-        except OSError as error:
-            raise PdwkitError(
-                f"{printable(folder)}: cannot be written ({error.strerror})."
-            ) from error
 
-    def check_place(self, folder: Path) -> None:
+    def check_place(self, folder: Path, is_new: bool) -> None:
         """Refuse a folder whose files this log would replace."""
         numbers = [path.stem.partition("-")[2] for path in folder.glob(_FILES)]
-        if any(number.isdecimal() and int(number) > self.closed_files for number in numbers):
+        is_ahead = any(each.isdecimal() and int(each) > self.closed_files for each in numbers)
+        if is_ahead or (is_new and (folder / _OPEN_FILE).exists()):
             raise PdwkitError(
                 f"{printable(folder)}: holds the log of another stream. Choose another --out, or "
                 "go on with that stream's --checkpoint."
             )
 
 
+@contextmanager
+def _writing_in(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise PdwkitError(f"{printable(folder)}: cannot be written ({error.strerror}).") from error
+
+
 def read_log(folder: str | Path) -> pl.LazyFrame:
     """Return the pulses that `pdwkit stream --out` logged, with later merges and splits applied."""
-    if not (paths := sorted(Path(folder).absolute().glob(_FILES))):
+    place = Path(folder).absolute()
+    paths, latest = sorted(place.glob(_FILES)), []
+    # The stream may replace this one before the caller collects.
+    with suppress(OSError):
+        latest.append((place / _OPEN_FILE).read_bytes())
+    if not (paths or latest):
         raise PdwkitError(f"{printable(folder)}: holds no {_FILES}. Name a stream's --out.")
     merges: list[tuple[int, int]] = []
     moved: dict[int, int] = {}
-    for path in paths:
-        with reading_errors(printable(path), "a stream's log"):
-            found = msgspec.json.decode(pl.read_parquet_metadata(path)[_KEY], type=Corrections)
+    sources: list[Path | bytes] = [*paths, *latest]
+    for source in sources:
+        name = printable(source if isinstance(source, Path) else place / _OPEN_FILE)
+        with reading_errors(name, "a stream's log"):
+            found = msgspec.json.decode(pl.read_parquet_metadata(source)[_KEY], type=Corrections)
         if found.format != FORMAT:
-            raise PdwkitError(f"{printable(path)}: has format {found.format}. Upgrade pdwkit.")
+            raise PdwkitError(f"{name}: has format {found.format}. Upgrade pdwkit.")
         merges += found.merges
         moved |= {row: emitter for emitter, rows in found.splits for row in rows}
     final: dict[int, int] = {}
-    for source, target in reversed(merges):
-        final[source] = final.get(target, target)
+    for emitter, target in reversed(merges):
+        final[emitter] = final.get(target, target)
     label = pl.col(LABEL)
     if moved:
         label = pl.col("row").replace_strict(moved, default=label, return_dtype=pl.Int64)
-    return pl.scan_parquet(paths, glob=False).with_columns(label.replace(final).alias(LABEL))
+    parts = [pl.scan_parquet(each, glob=False) for each in (paths, latest) if each]
+    return pl.concat(parts).with_columns(label.replace(final).alias(LABEL))

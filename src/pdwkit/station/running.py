@@ -25,23 +25,23 @@ class Station:
     def __init__(self, feed: Feed, archive: Archive, display: Display, can_pause: bool) -> None:
         self._feed, self._archive, self._display = feed, archive, display
         self._pipeline, self._can_pause = archive.pipeline, can_pause
-        self._stopped = False
+        self._stopped, self._intake = False, feed.intake
 
     def run(self, flush_s: float, stop: Sequence[float]) -> None:
         """Go on until the source ends, nobody reads the events, or `stop` gains a member."""
         summary = None
         try:
-            self._archive.begin(self._feed.can_replay)
+            self._archive.begin(can_replay=not self._intake, is_live=self._feed.is_live)
             try:
                 self._read(flush_s, stop)
             except PdwkitError:
                 # What a live source has sent cannot be had again, so it is kept before we fail.
-                if not self._feed.can_replay and self._pipeline.reading.rows:
+                if self._intake and self._pipeline.reading.rows:
                     self._end()
                 raise
             self._end()
             position = self._archive.saved.position
-            bad_lines = position.decoder.bad_lines if position.decoder else 0
+            bad_lines = position.decoder.bad_lines
             if bad_lines and not (self._pipeline.reading.rows or self._stopped):
                 raise PdwkitError(
                     "No line could be read. `pdwkit analyze` on a saved part says why."
@@ -51,35 +51,39 @@ class Station:
             summary |= {
                 "bad_lines": bad_lines,
                 "breaks": position.breaks,
-                "dropped_messages": self._feed.dropped_messages,
+                "dropped_messages": self._intake.dropped_messages if self._intake else 0,
                 "emitters": emitters,
             }
         finally:
-            self._feed.close()
+            if self._intake:
+                self._intake.close()
             self._display.end(summary)
 
     def _read(self, flush_s: float, stop: Sequence[float]) -> None:
         feed, pipeline = self._feed, self._pipeline
         heard_s = monotonic()
         due_s = heard_s + flush_s
-        for tables in feed.steps():
+        for step in feed:
             rows = pipeline.reading.rows
             found: list[events.Event] = []
             try:
-                for table in tables:
+                for table in step.tables:
                     found += pipeline.push(table)
+                self._archive.saved.position = step.position
             finally:
                 self._give(found)
             now_s = monotonic()
             heard_s = now_s if pipeline.reading.rows > rows else heard_s
-            if now_s >= due_s and feed.is_live and feed.is_waiting:
+            if now_s >= due_s and feed.is_live and step.is_all:
                 self._give(pipeline.flush(silent_s=now_s - heard_s))
                 rest_s = (monotonic() - now_s) * (1 / _FLUSHING_SHARE - 1)
                 due_s = monotonic() + max(flush_s, min(rest_s, _LONGEST_REST_S))
             self._archive.commit_if_due()
             if (stop or self._display.is_closed) and not self._stopped:
                 self._stopped = True
-                feed.close()
+                if not self._intake:
+                    return
+                self._intake.close()  # what has come cannot come again, so it is still read
 
     def _end(self) -> None:
         pauses = self._stopped and self._can_pause

@@ -150,13 +150,15 @@ def from_zmq(address: Address, is_samples: bool, closed: threading.Event) -> Ite
 
         is_text = None
         while not closed.is_set():
+            # Asked first, so that all which came before a connection's end is read before it.
+            has_ended = monitor.poll(0)
             if source.poll(int(_POLL_S * 1000)):
                 if not (data := source.recv_multipart()[-1]):
                     continue
                 if is_text is None:
                     is_text = not (is_samples or data.startswith(ARROW_STREAM_MAGIC))
                 yield data + b"\n" if is_text and not data.endswith(b"\n") else data
-            elif monitor.poll(0):
+            elif has_ended:
                 recv_monitor_message(monitor)
                 yield Break(f"{address}: a connection has ended. Waiting for the next.")
 

@@ -2,6 +2,7 @@
 
 import codecs
 import logging
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,7 @@ from pdwkit.live.notes import note_fault
 
 # With so many lines in hand and no field named, no header is still to come.
 _LINES_WITHOUT_A_HEADER = 50
+_JSON_LIST = re.compile(rb"\s*\[\s*\{")
 _QUOTED_CELL = r'"[^"]*"'
 
 
@@ -84,6 +86,8 @@ class TextDecoder:
         """Settle the layout and return the lines of data, unless more lines are needed for that."""
         if not data.strip():
             return None
+        if _JSON_LIST.match(data):
+            raise PdwkitError(f"{name}: is one JSON list. Send each object on a line of its own.")
         lines = first_lines(data)
         is_enough = last or len(lines) > _LINES_WITHOUT_A_HEADER
         objects = [json_lines.object_in(line) for line in lines]
