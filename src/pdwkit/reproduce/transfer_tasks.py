@@ -38,9 +38,8 @@ class Task:
         """Choose which target rows are labelled."""
         labelled = np.zeros(len(self.target), dtype=bool)
         for label in np.unique(self.target_labels):
-            labelled[rng.permutation(np.flatnonzero(self.target_labels == label))[:per_class]] = (
-                True
-            )
+            rows = rng.permutation(np.flatnonzero(self.target_labels == label))
+            labelled[rows[:per_class]] = True
         return labelled
 
     def arguments(self, labelled: BoolArray) -> tuple[FloatArray, NDArray[Any], FloatArray]:

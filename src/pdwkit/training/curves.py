@@ -15,7 +15,6 @@ class Epoch:
     training_loss: float
     validation_loss: float
     validation_accuracy: float
-    processor_s: float
 
 
 def log_epoch(history: Sequence[Epoch]) -> None:

@@ -1,7 +1,6 @@
 """Training the recurrent recogniser: seeded, resumable, and keeping the best validation epoch."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -92,7 +91,6 @@ def fit(
         _restore(checkpoint, run, network, optimiser, fitted)
 
     for epoch in range(len(fitted.history), plan.epochs):
-        started_s = time.process_time()
         rng = np.random.default_rng([plan.seed, epoch + 1])
         seen = training.cropped(rng, shortest, longest) if plan.crop else training
         # Batches of nearly equal size: batch normalisation cannot take a last one of one train.
@@ -108,8 +106,7 @@ def fit(
             raise PdwkitError(f"Training diverged in epoch {epoch + 1}. Lower the learning rate.")
         if not fitted.history or accuracy > fitted.accuracy:
             fitted.arrays = _arrays(network.state_dict())
-        spent_s = time.process_time() - started_s
-        fitted.history.append(Epoch(float(np.mean(losses)), loss, accuracy, spent_s))
+        fitted.history.append(Epoch(float(np.mean(losses)), loss, accuracy))
         if checkpoint:
             _store(checkpoint, run, network, optimiser, fitted)
         if on_epoch and on_epoch(fitted.history):
