@@ -1,5 +1,6 @@
 """`pdwkit analyze`."""
 
+import logging
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -64,3 +65,8 @@ def analyze(
             progress("Writing", 0, None)
             result.save(out, report=report, also=also)
     print_emitters(result.emitters, result.capture.reading)
+    verdicts = {each.identity.status for each in result.emitters if each.identity}
+    if verdicts == {"unknown"} and options.library != "dfs":
+        logging.getLogger("pdwkit").info(
+            "No emitter fits the library. If this is another receiver, run `pdwkit library adapt`."
+        )

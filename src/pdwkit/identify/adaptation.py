@@ -90,8 +90,8 @@ def adapt(
     if support(best) < _LEAST_SUPPORT or not clear:
         raise PdwkitError(
             f"No correction was stored: the evidence is thin, as only {len(best)} of {len(heard)}"
-            " emitters agree on one, which chance can do. Add --reference DIR with the results"
-            " that the library was taught from, or name three with --label ID=NAME."
+            " emitters agree on one, which chance can do. Name three with --label ID=NAME, or"
+            " give --reference a result folder of the library's receiver that has more of them."
         )
     if refused:
         logging.getLogger("pdwkit").warning(
