@@ -15,7 +15,8 @@ from benchmarks.harness import print_table, race
 from pdwkit.emitters import Emitter
 from pdwkit.pulses import FEATURES, RF, Pulses
 from pdwkit.recognize.describer import Describer
-from pdwkit.recognize.models import PatternModel, Verdict, default_model, load_model
+from pdwkit.recognize.models import default_model, load_model
+from pdwkit.recognize.verdicts import PatternModel, Verdict
 from pdwkit.simulate import draw_emitters, load_scene, simulate
 from pdwkit.simulate.scene import PRI_PATTERNS, RF_PATTERNS
 from pdwkit.simulate.trains import Train, random_train

@@ -173,3 +173,14 @@ def test_a_brief_pattern_does_not_speak_for_pulses_that_have_none():
     random_us = np.random.default_rng(5).exponential(3000, 10_000)
     found = describe_one(received(np.append(np.full(500, 1000.0), random_us)))
     assert [mode.pri_pattern for mode in found.modes] == ["unknown", "stable"]
+
+
+def test_an_emitter_is_described_alike_alone_among_others_and_from_memory():
+    describer, known = Describer(), {}
+    drawn = [train for sent in (4, 40, 700) for train in trains(1, sent, 0.2, 0.05)[::3]]
+    for number, train in enumerate(drawn):
+        fed(train.pulses, number, describer=describer)
+    together = describer.emitters()
+    assert [describer.emitters([each.id], known=known)[0] for each in together] == together
+    assert len(known) >= len(together)
+    assert describer.emitters(known=known) == together

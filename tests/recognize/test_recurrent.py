@@ -12,9 +12,10 @@ from benchmarks.peers.paper_pipeline import Recogniser, normalised
 from pdwkit.errors import PdwkitError
 from pdwkit.pulses import RF, Pulses
 from pdwkit.recognize.model_file import write_model
-from pdwkit.recognize.models import Verdict, load_model
+from pdwkit.recognize.models import load_model
 from pdwkit.recognize.recurrent import KIND, Design, RecurrentModel
 from pdwkit.recognize.sequences import Trains, Units, pack
+from pdwkit.recognize.verdicts import Verdict
 from pdwkit.settings import ModelSettings
 
 CLASSES = (("fixed", "stable"), ("fixed", "stagger"), ("agile", "stagger"))

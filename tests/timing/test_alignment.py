@@ -5,17 +5,24 @@ import pytest
 
 from pdwkit.simulate.scene import PRI_PATTERNS
 from pdwkit.simulate.trains import random_train
-from pdwkit.timing.clock import align, floor_us, time_step_us
+from pdwkit.timing.clock import align, clock_of
+from pdwkit.timing.rows import Rows
+
+
+def time_step_us(toa_us):
+    return clock_of(Rows([len(toa_us)]), toa_us)[0].item()
 
 
 def aligned(toa_us):
-    return align(toa_us, floor_us(toa_us, time_step_us(toa_us)))
+    rows = Rows([len(toa_us)])
+    return align(rows, toa_us, clock_of(rows, toa_us)[1])
 
 
 def share_of_links_right(train):
     found = aligned(train.pulses.toa_us)
-    sent = train.sent_index[found.kept]
-    right = (np.diff(sent) == found.counts) & (sent[1:] >= 0) & (sent[:-1] >= 0)
+    kept = found.counts >= 0
+    sent = train.sent_index[kept]
+    right = (np.diff(sent) == found.counts[kept][1:]) & (sent[1:] >= 0) & (sent[:-1] >= 0)
     return right.sum() / (np.count_nonzero(train.sent_index >= 0) - 1)
 
 
@@ -41,14 +48,14 @@ def test_a_frame_is_not_taken_for_lost_pulses(levels):
     toa_us = np.cumsum(np.resize(levels, 300))[sent] + rng.normal(0, 0.02, len(sent))
     found = aligned(toa_us)
     assert found.frame_pulses == len(levels)
-    assert np.array_equal(found.counts, np.diff(sent))
+    assert np.array_equal(found.counts[1:], np.diff(sent))
 
 
 def test_a_silence_is_a_break_and_no_loss():
     looks = np.concatenate([start + 100.0 * np.arange(40) for start in (0, 1e6 + 37, 3e6 + 81)])
     found = aligned(looks)
-    assert np.flatnonzero(found.counts == 0).tolist() == [39, 79]
-    assert (found.lost_share, found.mean_us) == (0, 100)
+    assert np.flatnonzero(found.counts == 0).tolist() == [0, 40, 80]
+    assert (found.shares().lost, found.mean_us()) == (0, 100)
 
 
 def test_the_clock_step_is_found_only_where_there_is_one():

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Final, Self, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,9 @@ from pdwkit.emitters import PriPattern, RfPattern
 from pdwkit.errors import PdwkitError
 from pdwkit.pulses import Pulses
 from pdwkit.recognize.evidence import EVIDENCE_VERSION, PRI_EVIDENCE, RF_EVIDENCE, evidence_of
-from pdwkit.recognize.models import Verdict
-from pdwkit.recognize.study import Study, study
+from pdwkit.recognize.study import Study
+from pdwkit.recognize.verdicts import Verdict
+from pdwkit.timing.rows import in_batches
 
 KIND = "evidence"
 RF_PATTERNS: tuple[RfPattern, ...] = get_args(RfPattern)
@@ -22,6 +23,7 @@ PRI_PATTERNS: tuple[PriPattern, ...] = get_args(PriPattern)
 # A name that is less likely than this misleads more than it helps.
 MIN_CONFIDENCE = 0.55
 MAX_CONFIDENCE = 0.9999
+_SILENT: Final = ("unknown", None)
 
 Name = TypeVar("Name", bound=str)
 Network = Sequence[FloatArray]
@@ -29,7 +31,7 @@ Network = Sequence[FloatArray]
 
 
 def logits(network: Network, evidence: FloatArray) -> FloatArray:
-    """Run a network on one row of evidence, or many."""
+    """Run a network on rows of evidence."""
     for layer in network[:-1]:
         evidence = np.maximum(evidence @ layer[:-1] + layer[-1], 0)
     return np.asarray(evidence @ network[-1][:-1] + network[-1][-1])
@@ -70,22 +72,25 @@ class EvidenceModel:
 
     def classify(self, trains: Sequence[Pulses]) -> list[Verdict]:
         """Return a verdict for each train, which holds one emitter's pulses in time order."""
-        return [self.judge(study(train)) for train in trains]
+        heard = [train for train in trains if len(train)]
+        verdicts = iter(in_batches(lambda batch: self.judge(Study.of(batch)), heard))
+        return [next(verdicts) if len(train) else Verdict(*_SILENT, *_SILENT) for train in trains]
 
-    def judge(self, studied: Study) -> Verdict:
-        """Return the verdict on a train that is already taken apart."""
-        rf, pri = evidence_of(studied)
-        return Verdict(*_choose(self.rf, rf, RF_PATTERNS), *_choose(self.pri, pri, PRI_PATTERNS))
+    def judge(self, study: Study) -> list[Verdict]:
+        """Return the verdicts on trains that are already taken apart."""
+        (with_rf, on_rf), (with_pri, on_pri) = evidence_of(study)
+        rf = dict(zip(with_rf, _choose(self.rf, on_rf, RF_PATTERNS), strict=True))
+        pri = dict(zip(with_pri, _choose(self.pri, on_pri, PRI_PATTERNS), strict=True))
+        return [Verdict(*rf.get(n, _SILENT), *pri.get(n, _SILENT)) for n in range(study.size)]
 
 
 def _choose(
-    network: Network, evidence: FloatArray | None, names: tuple[Name, ...]
-) -> tuple[Name, float | None]:
+    network: Network, evidence: FloatArray, names: tuple[Name, ...]
+) -> list[tuple[Name, float | None]]:
     """The last name is `unknown`, whose probability is that of a shape outside the vocabulary."""
-    if evidence is None:
-        return names[-1], None
     scores = logits(network, evidence)
-    odds = np.exp(scores - scores.max())
-    odds /= odds.sum()
-    best = int(np.argmax(odds)) if odds.max() >= MIN_CONFIDENCE else -1
-    return names[best], min(round(float(odds[best]), 4), MAX_CONFIDENCE)
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    odds /= odds.sum(axis=1, keepdims=True)
+    best = np.where(odds.max(axis=1) >= MIN_CONFIDENCE, odds.argmax(axis=1), -1)
+    confidences = np.minimum(odds[np.arange(len(best)), best].round(4), MAX_CONFIDENCE)
+    return list(zip([names[each] for each in best], confidences.tolist(), strict=True))

@@ -1,23 +1,27 @@
 """Labelled pulses in, described emitters out."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.emitters import Emitter
+from pdwkit.emitters import Emitter, Mode
 from pdwkit.jit import kernel
 from pdwkit.pulses import Pulses
+from pdwkit.recognize.measure import Draft
 from pdwkit.recognize.merging import merged
-from pdwkit.recognize.models import PatternModel, default_model
-from pdwkit.recognize.modes import modes_of
+from pdwkit.recognize.models import default_model
+from pdwkit.recognize.modes import Memo, modes_of
 from pdwkit.recognize.segments import advance, finished
+from pdwkit.recognize.verdicts import PatternModel
 from pdwkit.tracks import Track
 
 # An emitter's pulses wait until there are this many: late ones find their place, and the fixed
 # cost of a step is spread thin.
 WAITING_PULSES = 8192
+# Enough to fill batches, and few enough to take little memory.
+_EMITTERS_AT_ONCE = 160
 
 
 @dataclass
@@ -72,24 +76,32 @@ class Describer:
         self.tracks.pop(emitter, None)
 
     def emitters(
-        self, ids: Iterable[int] | None = None, model: PatternModel | None = None
+        self,
+        ids: Iterable[int] | None = None,
+        model: PatternModel | None = None,
+        known: Memo | None = None,
     ) -> list[Emitter]:
-        """Describe the given emitters, or all in the order of their ids. Changes no state."""
-        return [
-            _describe(emitter, self.tracks[emitter], model or default_model())
-            for emitter in (sorted(self.tracks) if ids is None else ids)
-        ]
+        """Describe the given emitters, or all in the order of their ids. Changes no state.
+
+        A caller who asks again and again with one model may keep a mapping for `known`, which
+        spares the work on what has not changed.
+        """
+        ids, found = sorted(self.tracks) if ids is None else list(ids), list[Emitter]()
+        for start in range(0, len(ids), _EMITTERS_AT_ONCE):
+            some = ids[start : start + _EMITTERS_AT_ONCE]
+            tracks = [finished(self.tracks[emitter]) for emitter in some]
+            found += map(_emitter, some, modes_of(tracks, model or default_model(), known))
+        return found
 
 
-def _describe(emitter: int, track: Track, model: PatternModel) -> Emitter:
-    modes = modes_of(finished(track), model)
-    main = {name: value for name, value in vars(modes[0]).items() if name != "spans_us"}
-    return replace(
-        Emitter(**main, id=emitter, modes=tuple(modes)),
-        pulses=sum(mode.pulses for mode in modes),
-        first_toa_us=min(mode.first_toa_us for mode in modes),
-        last_toa_us=max(mode.last_toa_us for mode in modes),
-    )
+def _emitter(number: int, modes: list[Mode]) -> Emitter:
+    known: Draft = vars(modes[0]) | {
+        "pulses": sum(mode.pulses for mode in modes),
+        "first_toa_us": min(mode.first_toa_us for mode in modes),
+        "last_toa_us": max(mode.last_toa_us for mode in modes),
+    }
+    del known["spans_us"]
+    return Emitter(**known, id=number, modes=tuple(modes))
 
 
 @kernel

@@ -4,112 +4,130 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.jit import kernel
+from pdwkit.timing.rows import Ordered, Rows
 
 # Sixteen levels, and room to see that there are more.
-_MAX_LEVELS = 22
+MAX_COUNT = 22
 # Further than this many standard deviations from every level, a value is a stray.
 STRAY_SDS = 4.5
 
 
 @dataclass(frozen=True)
 class Levels:
-    """Levels in rising order. `gain` is the log likelihood of a value, in the values' own unit."""
+    """Levels in rising order, how many values each has, and the noise around them."""
 
     centres: FloatArray
     sizes: FloatArray
     noise: float
-    gain: float
 
     def nearest(self, values: FloatArray) -> IntArray:
         """Return the number of each value's level, or -1 for a stray."""
-        level = np.searchsorted((self.centres[1:] + self.centres[:-1]) / 2, values)
+        level = ((self.centres[1:] + self.centres[:-1]) / 2).searchsorted(values)
         return np.where(np.abs(values - self.centres[level]) <= STRAY_SDS * self.noise, level, -1)
 
 
-def find_levels(values: FloatArray, floor: float, ceiling: float = math.inf) -> Levels:
-    """Return the likeliest levels with a common noise between `floor`, above 0, and `ceiling`.
+@dataclass(frozen=True)
+class LevelsByRow:
+    """Each row's `count` levels, followed by NaN. `gain` is the log likelihood of a value."""
 
-    >>> find_levels(np.tile([5.0, 5.1, 8.0, 8.1, 20.0, 20.1], 4), 0.05).centres
+    centres: FloatArray
+    sizes: FloatArray
+    count: IntArray
+    noise: FloatArray
+    gain: FloatArray
+
+    def __getitem__(self, row: int) -> Levels:
+        count = self.count[row]
+        return Levels(self.centres[row, :count], self.sizes[row, :count], self.noise.item(row))
+
+
+def find_levels(ordered: Ordered, floor: FloatArray, ceiling: float = math.inf) -> LevelsByRow:
+    """Return each row's likeliest levels, with a noise between `floor`, above 0, and `ceiling`."""
+    found, fits = np.full((len(floor), 2, MAX_COUNT), np.nan), np.full((2, len(floor)), -np.inf)
+    scratch = np.empty((3, MAX_COUNT)), np.empty(ordered.table.shape[1], np.int32)
+    _search(ordered.table, ordered.sizes, floor, ceiling, found, fits, *scratch)
+    centres, sizes = found[:, 0], found[:, 1]
+    return LevelsByRow(centres, sizes, (sizes > 0).sum(axis=1), fits[0], fits[1] / ordered.sizes)
+
+
+def levels_of(values: FloatArray, floor: float, ceiling: float = math.inf) -> Levels:
+    """Do `find_levels` for one array.
+
+    >>> levels_of(np.tile([5.0, 5.1, 8.0, 8.1, 20.0, 20.1], 4), 0.05).centres
     array([ 5.05,  8.05, 20.05])
     """
-    best, tally = np.zeros((3, _MAX_LEVELS)), np.empty(len(values), np.int64)
-    trial = np.empty((3, _MAX_LEVELS))
-    count, noise, gain = _search(np.sort(values), floor, ceiling, best, trial, tally)
-    order = np.argsort(best[0, :count])
-    return Levels(best[0, order], best[1, order], noise, gain / len(values))
+    return find_levels(Rows([len(values)]).ordered(values), np.array([floor]), ceiling)[0]
 
 
 @kernel
 def _search(
-    ordered: FloatArray,
-    floor: float,
+    table: FloatArray,
+    sizes: IntArray,
+    floors: FloatArray,
     ceiling: float,
-    best: FloatArray,
+    found: FloatArray,
+    fits: FloatArray,
     trial: FloatArray,
-    tally: IntArray,
-) -> tuple[int, float, float]:
-    """Try ever smaller noise. Rows of `best` and `trial`: centres, sizes, sums of errors."""
-    size = len(ordered)
-    span = ordered[size - 1] - ordered[0] + 4 * floor
-    best_count, best_noise, best_gain = 0, floor, -np.inf
-    sd = span / 2 if span / 2 < ceiling else ceiling
-    while sd > floor / 2:
-        stop = 0
-        for i in range(size):
-            while stop < size and ordered[stop] <= ordered[i] + 4 * sd:
-                stop += 1
-            tally[i] = stop - i
-        count, fullest = 0, 0
-        while count < _MAX_LEVELS:
-            start = 0
-            for i in range(size):
-                if tally[i] > tally[start]:
-                    start = i
-            fullest = fullest if count else tally[start]
-            # Strays may fall together by chance, the more often the more values there are.
-            if count and tally[start] < (2 if fullest < 40 else 3):
-                break
-            centre = ordered[start + tally[start] // 2]
-            trial[0, count], trial[1, count], trial[2, count] = centre, 0.0, 0.0
-            count += 1
-            for i in range(start - 1, -1, -1):
-                if ordered[i] < centre - 6 * sd:
+    tally: NDArray[np.int32],
+) -> None:
+    """Try ever smaller noise. Rows of `trial`: first centres, sizes, means."""
+    for row in range(len(table)):
+        ordered, size, floor = table[row], sizes[row], floors[row]
+        span = ordered[size - 1] - ordered[0] + 4 * floor
+        sd, count = span / 2 if span / 2 < ceiling else ceiling, 0
+        while sd > floor / 2 and count < MAX_COUNT:
+            # The NaN after the row ends this, and no step of it needs a branch.
+            start, stop = 0, 0
+            while start < size:
+                tally[np.uint64(start)] = stop - start
+                within = ordered[np.uint64(stop)] <= ordered[np.uint64(start)] + 4 * sd
+                start, stop = start + 1 - within, stop + within
+            count, least = 0, 1
+            while count < MAX_COUNT:
+                most, start = np.int32(0), 0
+                for i in range(size):
+                    most = tally[i] if tally[i] > most else most
+                if most < least:
                     break
-                tally[i] = 0
-            for i in range(start, size):
-                if ordered[i] > centre + 3 * sd and i > start:
-                    break
-                tally[i] = 0
-        squares, members = 0.0, 0.0
-        for i in range(size):
-            nearest = 0
-            for level in range(1, count):
-                if abs(ordered[i] - trial[0, level]) < abs(ordered[i] - trial[0, nearest]):
-                    nearest = level
-            error = ordered[i] - trial[0, nearest]
-            if abs(error) <= 4 * sd:
-                trial[1, nearest] += 1
-                trial[2, nearest] += error
-                squares += error * error
-                members += 1
-        strays = size - members
-        gain = strays * math.log((strays + 1) / (size + 1) / span)
-        for level in range(count):
-            squares -= trial[2, level] ** 2 / trial[1, level]
-            trial[0, level] += trial[2, level] / trial[1, level]
-            gain += trial[1, level] * math.log(trial[1, level] / size)
-        # One made-up error of the trial's size keeps a few close pairs from passing as exact.
-        noise = math.sqrt(abs(squares + sd * sd / 4) / (members - count + 1))
-        noise = noise if noise > floor else floor
-        gain -= members * math.log(4.13 * noise) + count * math.log(1 + span / noise)
-        if gain > best_gain:
-            best_count, best_noise, best_gain = count, noise, gain
+                # Strays may fall together by chance, the more often the more values there are.
+                least = least if count else (2 if most < 40 else 3)
+                while tally[np.uint64(start)] < most:
+                    start += 1
+                centre, level = ordered[start + most // 2], count
+                while level and trial[0, level - 1] > centre:
+                    trial[0, level] = trial[0, level - 1]
+                    level -= 1
+                trial[0, level] = centre
+                count += 1
+                while start and ordered[np.uint64(start - 1)] >= centre - 6 * sd:
+                    start -= 1
+                while ordered[np.uint64(start)] <= centre + 3 * sd:
+                    tally[np.uint64(start)] = 0
+                    start += 1
+            squares, strays, gain, start = 0.0, float(size), 0.0, 0
             for level in range(count):
-                best[0, level], best[1, level] = trial[0, level], trial[1, level]
-        if count == _MAX_LEVELS:
-            break
-        sd /= 2
-    return best_count, best_noise, best_gain
+                centre, members, total = trial[0, level], 0.0, 0.0
+                limit = (centre + trial[0, level + 1]) / 2 if level + 1 < count else np.inf
+                while ordered[np.uint64(start)] <= limit:
+                    error = ordered[np.uint64(start)] - centre
+                    start += 1
+                    if abs(error) <= 4 * sd:
+                        members, total, squares = members + 1, total + error, squares + error**2
+                trial[1, level], trial[2, level] = members, centre + total / members
+                squares, strays = squares - total * total / members, strays - members
+                gain += members * math.log(members / size)
+            # One made-up error of the trial's size keeps a few close pairs from passing as exact.
+            noise = math.sqrt(abs(squares + sd * sd / 4) / (size - strays - count + 1))
+            noise = noise if noise > floor else floor
+            gain += strays * math.log((strays + 1) / (size + 1) / span)
+            gain -= (size - strays) * math.log(4.13 * noise) + count * math.log(1 + span / noise)
+            if gain > fits[1, row]:
+                fits[0, row], fits[1, row] = noise, gain
+                for level in range(MAX_COUNT):
+                    found[row, 0, level] = trial[2, level] if level < count else np.nan
+                    found[row, 1, level] = trial[1, level] if level < count else np.nan
+            sd /= 2

@@ -1,23 +1,28 @@
-"""From a run of one mode's pulses to its description."""
+"""From runs of pulses, each of one mode, to their descriptions. A run is a table in time order."""
 
 import math
-from dataclasses import fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
-from pdwkit.arrays import FloatArray
+from pdwkit.arrays import BoolArray, FloatArray
 from pdwkit.emitters import Description
-from pdwkit.pulses import PW, RF, Pulses
+from pdwkit.pulses import Pulses
 from pdwkit.recognize.channels import hopper_checked, scattered
 from pdwkit.recognize.classifier import MAX_CONFIDENCE, EvidenceModel
-from pdwkit.recognize.levels import find_levels
-from pdwkit.recognize.models import PatternModel
 from pdwkit.recognize.passes import pass_starts, with_uneven_silences, without_silences
-from pdwkit.recognize.series import Series
-from pdwkit.recognize.shapes import Shape, measure_shape
-from pdwkit.recognize.study import FIRST_LOOK_PULSES, Study, study
-from pdwkit.timing.chain import align_chain
-from pdwkit.timing.robust import median, quantile, robust_sd, step_of
+from pdwkit.recognize.shapes import measure_shape
+from pdwkit.recognize.study import FIRST_LOOK_PULSES, Fits, Study
+from pdwkit.recognize.verdicts import PatternModel
+from pdwkit.recognize.widths import widths_of
+from pdwkit.timing.alignment import Alignments
+from pdwkit.timing.chain import align_chains
+from pdwkit.timing.clock import distinct_times
+from pdwkit.timing.robust import typical
+from pdwkit.timing.rows import Rows, in_batches
+from pdwkit.tracks import PW, RF, TOA
 
 # Below this confidence, more pulses are looked at if there are any.
 _SURE = 0.95
@@ -31,9 +36,6 @@ _WIDTH_PULSES = 640
 _WANDER_MHZ = 0.001
 # Without a pattern, a mean interval means something only if little had to be explained away.
 _FEW_FLAWS = 0.1
-# Widths differ if they are this far apart, both as a ratio and against their noise.
-_WIDTH_GAP, _WIDTH_GAP_SDS = math.log(1.08), 6.0
-_LEAST_WIDTH_SHARE = 0.03
 # A radar may send on two frequencies at once, but not on two as close as this.
 _ONE_FREQUENCY_SHARE = 0.001
 # A receiver's timing noise is taken to be under this share of the interval.
@@ -43,160 +45,195 @@ _TIMING = [
     *("frame_us", "toa_noise_us", "lost_share"),
 ]
 
+Draft = dict[str, Any]
+"""The fields of a `Description` that are known so far."""
 
-def describe_run(run: Pulses, whole: bool, model: PatternModel) -> Description:
-    """Describe one or more pulses in time order. `whole` says that they are all there are."""
-    if (starts := pass_starts(run)) is None:
-        return _describe_looks(run, whole, model)
-    described = _describe_looks(with_uneven_silences(run, starts), whole, model)
-    if described.pri_pattern not in ("stable", "jitter", "dwell_switch"):
-        # Among so many silences, the model takes equal intervals for a stagger.
-        closed = _describe_looks(without_silences(run, starts), whole, model)
+
+@dataclass
+class _Look:
+    """The last pulses of a run, and what they show. `whole` says that they are all there are."""
+
+    table: FloatArray
+    whole: bool
+    known: Draft
+    pri: Fits | None = None
+    rf: Fits | None = None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+
+def describe_runs(
+    runs: Sequence[FloatArray], wholes: Sequence[bool], model: PatternModel
+) -> list[Description]:
+    """Describe each run of one or more pulses, given whether it holds all that there are."""
+    passes = {n: starts for n, run in enumerate(runs) if (starts := pass_starts(run)) is not None}
+    opened = [with_uneven_silences(r, passes[n]) if n in passes else r for n, r in enumerate(runs)]
+    drafts = _describe(opened, wholes, model)
+    # Among so many silences, the model takes equal intervals for a stagger.
+    odd = [
+        n for n in passes if drafts[n]["pri_pattern"] not in ("stable", "jitter", "dwell_switch")
+    ]
+    joined = [without_silences(runs[n], passes[n]) for n in odd]
+    for n, closed in zip(odd, _describe(joined, [wholes[n] for n in odd], model), strict=True):
         # Closing up also hides a real stagger, whose levels then show as noise.
-        noise_us = described.toa_noise_us or _STEADY_SHARE * (closed.pri_us or 0)
-        if closed.pri_pattern == "stable" and (closed.toa_noise_us or 0) < 2 * noise_us:
-            described = replace(described, **{key: getattr(closed, key) for key in _TIMING})
-    first_us, last_us = run.toa_us[[-described.pulses, -1]].tolist()
-    return replace(described, first_toa_us=first_us, last_toa_us=last_us)
-
-
-def _describe_looks(run: Pulses, whole: bool, model: PatternModel) -> Description:
-    look = FIRST_LOOK_PULSES
-    while True:
-        excerpt = len(run) > _WORTH_CUTTING * look
-        studied = study(run[-look:] if excerpt else run)
-        described = _describe(studied, whole and not excerpt, model)
-        if not excerpt or _complete(described, studied, look):
-            break
-        look *= _LOOK_GROWTH
-    if excerpt and described.pri_pattern == "jitter" and studied.pri:
-        described = replace(described, pri_us=_jitter_mean_us(run, studied.pri.series))
-    return _with_widths(described, run[-_WIDTH_PULSES:].features[:, PW])
-
-
-def _describe(studied: Study, whole: bool, model: PatternModel) -> Description:
-    pulses = studied.pulses
-    verdict = (
-        model.judge(studied) if isinstance(model, EvidenceModel) else model.classify([pulses])[0]
-    )
-    if (hops := studied.rf) and verdict.rf_pattern == "hopping":
-        if (errors := scattered(hops)) is not None:
-            features = pulses.features.copy()
-            features[np.isin(features[:, RF], hops.series.values[errors]), RF] = np.nan
-            studied = study(replace(pulses, features=features))
-            verdict = replace(verdict, rf_pattern="fixed")
-        else:
-            verdict = replace(verdict, rf_pattern=hopper_checked(hops))
-    if studied.rf and np.ptp(studied.rf.series.bulk) < _WANDER_MHZ:
-        verdict = replace(verdict, rf_pattern="fixed", rf_confidence=MAX_CONFIDENCE)
-    named = Description(
-        pulses=len(pulses),
-        first_toa_us=float(pulses.toa_us[0]),
-        last_toa_us=float(pulses.toa_us[-1]),
-        **vars(verdict),
-    )
-    if _clock_too_coarse(pulses):
-        return _with_frequencies(
-            replace(named, pri_pattern="unknown", pri_confidence=None), studied
+        noise_us = drafts[n].get("toa_noise_us") or _STEADY_SHARE * (closed.get("pri_us") or 0)
+        if closed["pri_pattern"] == "stable" and (closed.get("toa_noise_us") or 0) < 2 * noise_us:
+            drafts[n] |= {key: closed.get(key) for key in _TIMING}
+    widths = widths_of([run[-_WIDTH_PULSES:, PW] for run in runs])
+    return [
+        Description(
+            first_toa_us=run.item(-draft["pulses"], TOA),
+            last_toa_us=run.item(-1, TOA),
+            **draft,
+            **width._asdict(),
         )
-    return _with_frequencies(_with_intervals(named, studied, whole), studied)
+        for run, draft, width in zip(runs, drafts, widths, strict=True)
+    ]
 
 
-def _clock_too_coarse(pulses: Pulses) -> bool:
-    """Say whether many distinct pulses on one frequency share a time, which hides the intervals."""
-    tied = np.flatnonzero(pulses.toa_us[1:] == pulses.toa_us[:-1])
-    changes = np.abs(pulses.features[tied + 1] - pulses.features[tied])
-    hopped = changes[:, RF] > _ONE_FREQUENCY_SHARE * np.abs(pulses.features[tied, RF])
-    return bool(np.sum((changes > 0).any(axis=1) & ~hopped) > _FEW_FLAWS * len(pulses))
+def _describe(
+    runs: Sequence[FloatArray], wholes: Sequence[bool], model: PatternModel
+) -> list[Draft]:
+    """Look at ever more of each run, until more would add little."""
+    drafts: list[Draft] = [{} for _ in runs]
+    size, waiting, jittered = FIRST_LOOK_PULSES, list(range(len(runs))), {}
+    while waiting:
+        cut = {n for n in waiting if len(runs[n]) > _WORTH_CUTTING * size}
+        looks = [
+            _Look(runs[n][-size:] if n in cut else runs[n], wholes[n] and n not in cut, {})
+            for n in waiting
+        ]
+        in_batches(lambda batch: _examine(batch, model), looks)
+        for n, look in zip(waiting, looks, strict=True):
+            drafts[n] = look.known
+            if n in cut and _complete(look, size):
+                cut.remove(n)
+                if look.pri and look.known["pri_pattern"] == "jitter":
+                    jittered[n] = _jitter_sample(runs[n], look.pri)
+        size, waiting = _LOOK_GROWTH * size, sorted(cut)
+    for n, mean_us in zip(jittered, in_batches(_means_us, list(jittered.values())), strict=True):
+        drafts[n]["pri_us"] = mean_us
+    return drafts
 
 
-def _complete(described: Description, studied: Study, look: int) -> bool:
-    """Say whether more pulses would add little."""
+def _complete(look: _Look, size: int) -> bool:
+    known = look.known
     # Two rounds of a dwell's cycle show that no level is missing.
-    rounds = look / (described.pri_period_pulses or math.inf)
-    if described.pri_pattern == "dwell_switch" and rounds < 2:
+    rounds = size / (known.get("pri_period_pulses") or math.inf)
+    if known["pri_pattern"] == "dwell_switch" and rounds < 2:
         return False
-    named: list[tuple[str, float | None]] = [(described.pri_pattern, described.pri_confidence)]
-    named += [(described.rf_pattern, described.rf_confidence)] if studied.rf else []
-    sure = all(name != "unknown" and (confidence or 0) >= _SURE for name, confidence in named)
-    return sure or look > FIRST_LOOK_PULSES
+    return size > FIRST_LOOK_PULSES or all(
+        known[f"{part}_pattern"] != "unknown" and (known[f"{part}_confidence"] or 0) >= _SURE
+        for part in (("pri", "rf") if look.rf else ("pri",))
+    )
 
 
-def _jitter_mean_us(run: Pulses, intervals: Series) -> float:
-    """Return the mean of as many random intervals as it takes to know it well."""
+@dataclass
+class _Jittered:
+    toa_us: FloatArray
+    floor_us: float
+
+    def __len__(self) -> int:
+        return len(self.toa_us)
+
+
+def _jitter_sample(run: FloatArray, intervals: Fits) -> _Jittered:
+    """Return as many random intervals as it takes to know their mean well."""
     needed = max(int((intervals.sd / intervals.mean / _MEAN_ERROR) ** 2), FIRST_LOOK_PULSES)
-    return align_chain(np.unique(run.toa_us[-needed:]), intervals.floor).mean_us
+    return _Jittered(run[-needed:, TOA], intervals.floor)
 
 
-def _with_intervals(known: Description, studied: Study, whole: bool) -> Description:
-    alignment, pattern = studied.alignment, known.pri_pattern
-    if alignment is None or not alignment.counts.any():
-        return known
-    if pattern == "unknown" or studied.pri is None:
-        intervals = alignment.links_us
-        # A handful of intervals says something only if they agree.
-        steady = len(intervals) >= 8 or np.ptp(intervals) < 0.02 * alignment.mean_us
-        usable = steady and alignment.flaws < _FEW_FLAWS
-        return replace(known, pri_us=alignment.mean_us if usable else None)
+def _means_us(samples: list[_Jittered]) -> list[float]:
+    toa_us = np.concatenate([each.toa_us for each in samples])
+    rows, places, _ = distinct_times(Rows([len(each) for each in samples]), toa_us)
+    floor_us = np.array([each.floor_us for each in samples])
+    align_chains(aligned := Alignments.as_received(rows, toa_us[places], floor_us))
+    return list(aligned.mean_us().tolist())
 
-    shape = measure_shape(studied.pri, pattern, alignment)
+
+def _examine(looks: list[_Look], model: PatternModel) -> list[_Look]:
+    """Name and measure the patterns."""
+    rows, table = Rows([len(look) for look in looks]), np.concatenate([x.table for x in looks])
+    study = Study(rows, table[:, TOA], table[:, RF])
+    if isinstance(model, EvidenceModel):
+        verdicts = model.judge(study)
+    else:
+        verdicts = model.classify([_as_pulses(look.table) for look in looks])
+    coarse = _clock_too_coarse(rows, table)
+    for look, verdict, pri, rf in zip(looks, verdicts, *study.fits(), strict=True):
+        look.known, look.pri, look.rf = {"pulses": len(look), **vars(verdict)}, pri, rf
+        _add_frequencies(look)
+    aligned, shares = study.aligned, study.aligned.shares()
+    each = zip(aligned.mean_us().tolist(), shares.lost.tolist(), shares.flaws, strict=True)
+    for row, (train, (mean_us, lost, flaws)) in enumerate(zip(study.trains, each, strict=True)):
+        look = looks[train]
+        if coarse[train] or not mean_us:
+            continue
+        if look.pri and look.known["pri_pattern"] != "unknown":
+            look.known |= _intervals(look.pri, look.known["pri_pattern"], mean_us, look.whole)
+            look.known["lost_share"] = lost
+        elif flaws < _FEW_FLAWS:
+            own = aligned.rows[row]
+            links_us = np.diff(aligned.toa_us[own][aligned.counts[own] >= 0])
+            # A handful of intervals says something only if they agree.
+            if len(links_us) >= 8 or np.ptp(links_us) < 0.02 * mean_us:
+                look.known["pri_us"] = mean_us
+    for train in coarse.nonzero()[0]:
+        looks[train].known |= {"pri_pattern": "unknown", "pri_confidence": None}
+    return looks
+
+
+def _as_pulses(table: FloatArray) -> Pulses:
+    return Pulses(np.arange(len(table)), table[:, TOA].copy(), table[:, RF:].copy())
+
+
+def _clock_too_coarse(rows: Rows, table: FloatArray) -> BoolArray:
+    """Say whether many distinct pulses on one frequency share a time, which hides the intervals."""
+    tied = (rows.steps(table[:, TOA]) == 0).nonzero()[0]
+    changes = np.abs(table[tied] - table[tied - 1])
+    hopped = changes[:, RF] > _ONE_FREQUENCY_SHARE * np.abs(table[tied - 1, RF])
+    distinct = tied[(changes > 0).any(axis=1) & ~hopped]
+    return np.bincount(rows.holding(distinct), minlength=len(rows)) > _FEW_FLAWS * rows.sizes
+
+
+def _intervals(fits: Fits, pattern: str, mean_us: float, whole: bool) -> Draft:
+    shape = measure_shape(fits, pattern)
     # Levels that differ by less than a receiver's own noise are one level.
     levels, noise_us = shape.levels or (0.0,), shape.noise or 0.0
-    if pattern == "stagger" and np.ptp(levels) < noise_us < _STEADY_SHARE * min(levels):
-        return _with_intervals(replace(known, pri_pattern="stable"), studied, whole)
+    if pattern == "stagger" and max(levels) - min(levels) < noise_us < _STEADY_SHARE * min(levels):
+        return _intervals(fits, "stable", mean_us, whole)
     # The mean of the intervals that were sent, unless they are a part that could mislead.
     own = pattern != "stagger" and (whole or pattern in ("stable", "jitter"))
-    pri_us = alignment.mean_us if own or shape.mean is None else shape.mean
     framed = shape.levels and shape.period_pulses and shape.mean
-    return replace(
-        known,
-        pri_us=pri_us,
-        pri_levels_us=shape.levels,
-        pri_dwell_pulses=shape.holds,
-        pri_range_us=shape.span,
-        pri_period_pulses=shape.period_pulses,
-        frame_us=(shape.period_pulses or 0) * (shape.mean or 0) if framed else None,
-        toa_noise_us=shape.noise and shape.noise / math.sqrt(2),
-        lost_share=alignment.lost_share,
-    )
+    return {
+        "pri_pattern": pattern,
+        "pri_us": mean_us if own or shape.mean is None else shape.mean,
+        "pri_levels_us": shape.levels,
+        "pri_dwell_pulses": shape.holds,
+        "pri_range_us": shape.span,
+        "pri_period_pulses": shape.period_pulses,
+        "frame_us": (shape.period_pulses or 0) * (shape.mean or 0) if framed else None,
+        "toa_noise_us": shape.noise and shape.noise / math.sqrt(2),
+    }
 
 
-def _with_frequencies(known: Description, studied: Study) -> Description:
-    alignment = studied.alignment
-    shape = measure_shape(studied.rf, known.rf_pattern, alignment) if alignment else Shape()
-    return replace(
-        known,
-        rf_mhz=typical(studied.pulses.features[:, RF]) if shape.mean is None else shape.mean,
-        rf_noise_mhz=shape.noise,
-        rf_levels_mhz=shape.levels,
-        rf_range_mhz=shape.span,
-        rf_period_pulses=shape.period_pulses,
-    )
-
-
-def _with_widths(known: Description, pw_us: FloatArray) -> Description:
-    widths = pw_us[np.isfinite(pw_us) & (pw_us > 0)]
-    if len(widths) < 3:
-        return replace(known, pw_us=typical(widths))
-    usual_us = quantile(np.sort(widths), 0.5)
-    # A step of over a third of the width would be no receiver's resolution, but a second width.
-    step = step_of(widths, 1e-6 * usual_us) / usual_us
-    logs = np.log(widths)
-    found = find_levels(logs, max(0.002, 0.4 * step * (step < 0.34)))
-    centres = found.centres[found.sizes >= max(_LEAST_WIDTH_SHARE * len(logs), 2)]
-    # Noise that is the same in µs splits a narrow width's cloud into several levels.
-    apart = np.diff(centres) > max(_WIDTH_GAP, _WIDTH_GAP_SDS * found.noise)
-    group = np.searchsorted((centres[1:] + centres[:-1])[apart] / 2, logs)
-    levels = np.array([median(widths[group == each]) for each in range(apart.sum() + 1)])
-    return replace(
-        known,
-        pw_us=float(levels[np.argmin(np.abs(levels - usual_us))]),
-        pw_noise_us=robust_sd(widths - levels[group]),
-        pw_levels_us=tuple(levels.tolist()) if len(levels) > 1 else None,
-    )
-
-
-def typical(values: FloatArray) -> float | None:
-    """Return the median of the values that were measured, or None."""
-    measured = values[np.isfinite(values)]
-    return median(measured) if len(measured) else None
+def _add_frequencies(look: _Look) -> None:
+    known, fits, rf_mhz = look.known, look.rf, look.table[:, RF]
+    if fits and known["rf_pattern"] == "hopping":
+        if (errors := scattered(fits)) is None:
+            known["rf_pattern"] = hopper_checked(fits)
+        else:
+            rf_mhz = np.where(np.isin(rf_mhz, fits.values[errors]), np.nan, rf_mhz)
+            _, (fits,) = Study(Rows([len(rf_mhz)]), look.table[:, TOA], rf_mhz).fits()
+            known["rf_pattern"] = "fixed"
+    if fits and fits.bulk[-1] - fits.bulk[0] < _WANDER_MHZ:
+        known |= {"rf_pattern": "fixed", "rf_confidence": MAX_CONFIDENCE}
+    shape = measure_shape(fits, known["rf_pattern"])
+    known |= {
+        "rf_mhz": typical(rf_mhz) if shape.mean is None else shape.mean,
+        "rf_noise_mhz": shape.noise,
+        "rf_levels_mhz": shape.levels,
+        "rf_range_mhz": shape.span,
+        "rf_period_pulses": shape.period_pulses,
+    }

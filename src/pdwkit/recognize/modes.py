@@ -1,21 +1,23 @@
 """From a track's profiles to an emitter's modes: those that do not clearly differ are one."""
 
 import math
-from collections.abc import Sequence
+import zlib
+from collections.abc import Hashable, MutableMapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from pdwkit.arrays import FloatArray
 from pdwkit.emitters import Description, Mode, Span
-from pdwkit.pulses import FULL_CIRCLE_DEG, Pulses
+from pdwkit.pulses import FULL_CIRCLE_DEG
 from pdwkit.recognize.channels import joined
-from pdwkit.recognize.levels import find_levels
-from pdwkit.recognize.measure import describe_run, typical
-from pdwkit.recognize.models import PatternModel
+from pdwkit.recognize.levels import levels_of
+from pdwkit.recognize.measure import Draft, describe_runs
 from pdwkit.recognize.scan import scan_period_us
-from pdwkit.timing.robust import median, step_of
-from pdwkit.tracks import AOA, PA, RF, TOA, Track
+from pdwkit.recognize.verdicts import PatternModel
+from pdwkit.timing.robust import median, typical
+from pdwkit.timing.rows import Rows
+from pdwkit.tracks import AOA, PA, RF, TOA, Profile, Track
 
 # Two patterns tell modes apart only if each is this sure.
 _SURE = 0.9
@@ -29,13 +31,36 @@ _LEAST_CHANNEL_SHARE = 0.04
 # and dwells only if they are no longer than this.
 _LEAST_HOPS, _LEAST_DWELLS, _LONGEST_DWELL_PULSES = 5, 6, 400
 
+Memo = MutableMapping[Hashable, Description]
+"""Descriptions of runs of pulses, by their content."""
 
-def modes_of(track: Track, model: PatternModel) -> list[Mode]:
-    """Describe each mode of a finished track, the one with the most pulses first."""
-    described = [
-        describe_run(_as_pulses(profile.run), len(profile.run) == profile.pulses, model)
-        for profile in track.profiles
+
+def modes_of(tracks: Sequence[Track], model: PatternModel, known: Memo | None) -> list[list[Mode]]:
+    """Describe each mode of each finished track, the one with the most pulses first."""
+    profiles = [profile for track in tracks for profile in track.profiles]
+    found = _described(profiles, model) if known is None else _recalled(profiles, model, known)
+    described = iter(found)
+    return [_modes(track, [next(described) for _ in track.profiles]) for track in tracks]
+
+
+def _described(profiles: Sequence[Profile], model: PatternModel) -> list[Description]:
+    wholes = [len(profile.run) == profile.pulses for profile in profiles]
+    return describe_runs([profile.run for profile in profiles], wholes, model)
+
+
+def _recalled(profiles: Sequence[Profile], model: PatternModel, known: Memo) -> list[Description]:
+    keys = [
+        (len(each.run) == each.pulses, len(each.run), each.run[-1, TOA], zlib.crc32(each.run.data))
+        for each in profiles
     ]
+    found = {key: description for key in keys if (description := known.get(key))}
+    new = {key: each for key, each in zip(keys, profiles, strict=True) if key not in found}
+    for key, description in zip(new, _described(list(new.values()), model), strict=True):
+        found[key] = known[key] = description
+    return [found[key] for key in keys]
+
+
+def _modes(track: Track, described: list[Description]) -> list[Mode]:
     groups: list[list[int]] = []
     # A group is led by its best known profile, as an unknown one differs from few.
     ranks = [
@@ -54,10 +79,6 @@ def modes_of(track: Track, model: PatternModel) -> list[Mode]:
     return sorted(_join_slow_steps(track, groups, modes, described), key=lambda mode: -mode.pulses)
 
 
-def _as_pulses(table: FloatArray) -> Pulses:
-    return Pulses(np.arange(len(table)), table[:, TOA].copy(), table[:, RF:].copy())
-
-
 def _mode(track: Track, group: Sequence[int], described: Sequence[Description]) -> Mode:
     """Join profiles, of which the first speaks for all."""
     profiles = [track.profiles[number] for number in group]
@@ -73,22 +94,24 @@ def _mode(track: Track, group: Sequence[int], described: Sequence[Description]) 
     if lead.rf_pattern == "hopping" and lead.pulses < sum(profile.pulses for profile in profiles):
         # The sample may keep step with a cycle of hops, and the run may be too short for slow ones.
         lead = _with_channels(lead, np.append(sample[:, RF], run[-lead.pulses :, RF]))
-    return replace(
-        Mode(**vars(lead), spans_us=tuple(spans)),
-        pulses=sum(profile.pulses for profile in profiles),
-        first_toa_us=min(profile.first_toa_us for profile in profiles),
-        last_toa_us=max(profile.last_toa_us for profile in profiles),
-        pa_db=typical(sample[:, PA]),
-        aoa_deg=_typical_bearing(sample[:, AOA]),
-        scan_period_us=scan_period_us(track.envelope, run, lead) if track.envelope else None,
-    )
+    overall: Draft = {
+        "pulses": sum(profile.pulses for profile in profiles),
+        "first_toa_us": min(profile.first_toa_us for profile in profiles),
+        "last_toa_us": max(profile.last_toa_us for profile in profiles),
+        "pa_db": typical(sample[:, PA]),
+        "aoa_deg": _typical_bearing(sample[:, AOA]),
+        "scan_period_us": scan_period_us(track.envelope, run, lead) if track.envelope else None,
+    }
+    return Mode(**vars(lead) | overall, spans_us=tuple(spans))
 
 
 def _with_channels(hopper: Description, rf_mhz: FloatArray) -> Description:
     """Find a hopper's channels among more frequencies than it was described from."""
     rf_mhz = rf_mhz[np.isfinite(rf_mhz)]
-    found = find_levels(rf_mhz, hopper.rf_noise_mhz or _DRIFT_MHZ)
-    found = joined(found, step_of(rf_mhz, _DRIFT_MHZ))
+    found = levels_of(rf_mhz, hopper.rf_noise_mhz or _DRIFT_MHZ)
+    found = joined(
+        found, Rows([len(rf_mhz)]).ordered(rf_mhz).grid_step(np.array([_DRIFT_MHZ])).item()
+    )
     channels = found.centres[found.sizes >= _LEAST_CHANNEL_SHARE * found.sizes.max()].tolist()
     if len(channels) < len(hopper.rf_levels_mhz or (0, 0)):
         return hopper

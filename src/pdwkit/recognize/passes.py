@@ -1,12 +1,10 @@
 """Trains that are heard for a few pulses on each pass of a beam."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.pulses import PA, Pulses
 from pdwkit.timing.robust import median
+from pdwkit.tracks import PA, TOA
 
 # A gap of this many usual intervals is no run of lost pulses.
 _SILENCE_INTERVALS = 50
@@ -23,18 +21,21 @@ _EVEN_TURN, _EVEN_SHARE = 0.05, 0.8
 _GOLDEN_SHARE = 0.6180339887
 
 
-def pass_starts(run: Pulses) -> IntArray | None:
+def pass_starts(run: FloatArray) -> IntArray | None:
     """Return where each pass but the first starts, or None if the run is not short passes."""
-    gaps_us = np.diff(run.toa_us)
-    if len(gaps_us) < _LEAST_PASSES or not (usual_us := median(gaps_us)):
+    gaps_us = run[1:, TOA] - run[:-1, TOA]
+    if len(gaps_us) < _LEAST_PASSES:
+        return None
+    silences = np.count_nonzero(gaps_us > _SILENCE_INTERVALS * gaps_us.min())
+    if silences < _LEAST_PASSES or not (usual_us := median(gaps_us)):
         return None
     starts = np.flatnonzero(gaps_us > _SILENCE_INTERVALS * usual_us) + 1
     if len(starts) < _LEAST_PASSES:
         return None
     if not _PASS_PULSES[0] <= median(np.diff(starts).astype(np.float64)) <= _PASS_PULSES[1]:
         return None
-    swept = _rises_and_falls(run.features[:, PA], starts)
-    return starts if swept or _slips(run.toa_us[starts], usual_us) else None
+    swept = _rises_and_falls(run[:, PA], starts)
+    return starts if swept or _slips(run[starts, TOA], usual_us) else None
 
 
 def _rises_and_falls(pa_db: FloatArray, starts: IntArray) -> bool:
@@ -53,16 +54,16 @@ def _slips(starts_us: FloatArray, usual_us: float) -> bool:
     return bool(np.mean(np.abs(slips_us) < usual_us / 4) < _ON_TIME_SHARE)
 
 
-def with_uneven_silences(run: Pulses, starts: IntArray) -> Pulses:
+def with_uneven_silences(run: FloatArray, starts: IntArray) -> FloatArray:
     """Lengthen each silence differently, so that none can be taken for an interval."""
     added_us = np.zeros(len(run))
-    silences_us = run.toa_us[starts] - run.toa_us[starts - 1]
+    silences_us = run[starts, TOA] - run[starts - 1, TOA]
     added_us[starts] = silences_us * (_GOLDEN_SHARE * np.arange(len(starts)) ** 2 % 1)
-    return replace(run, toa_us=run.toa_us + added_us.cumsum())
+    return np.column_stack([run[:, TOA] + added_us.cumsum(), run[:, TOA + 1 :]])
 
 
-def without_silences(run: Pulses, starts: IntArray) -> Pulses:
+def without_silences(run: FloatArray, starts: IntArray) -> FloatArray:
     """Start each pass on the last pulse of the one before. A stable train stays one."""
-    gaps_us = np.diff(run.toa_us, prepend=run.toa_us[0])
+    gaps_us = np.diff(run[:, TOA], prepend=run[0, TOA])
     gaps_us[starts] = 0.0
-    return replace(run, toa_us=gaps_us.cumsum())[gaps_us > 0]
+    return np.column_stack([gaps_us.cumsum(), run[:, TOA + 1 :]])[gaps_us > 0]

@@ -16,8 +16,8 @@ from pdwkit.errors import PdwkitError
 from pdwkit.pulses import Pulses
 from pdwkit.recognize.cells import GATES, Layer, Singles
 from pdwkit.recognize.model_file import Arrays
-from pdwkit.recognize.models import Verdict
 from pdwkit.recognize.sequences import CHANNELS, Trains, Units, pack
+from pdwkit.recognize.verdicts import Verdict
 from pdwkit.settings import ModelSettings
 
 KIND = "recurrent"

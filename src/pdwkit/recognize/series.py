@@ -1,74 +1,87 @@
-"""A measured value against the number of the pulse as it was sent."""
+"""Measured values against the number of the pulse as it was sent, for a batch of trains."""
 
-import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
-from pdwkit.timing.alignment import Alignment
-from pdwkit.timing.robust import trimmed
+from pdwkit.timing.alignment import FALSE, Alignments
+from pdwkit.timing.rows import Ordered, Rows
+
+# Fewer values than this show no shape.
+_LEAST_VALUES = 4
+_FINEST_RF_MHZ = 1e-5
+# A frequency grid coarser than this is a channel plan, not the receiver's resolution.
+_COARSEST_RF_STEP_MHZ = 5.0
+# The standard deviation of a rounding error, in steps.
+_SD_PER_STEP = 0.29
 
 
 @dataclass(frozen=True)
 class Series:
-    """Intervals or frequencies, with holes where pulses were lost. Shapes are fitted to these.
+    """Rows of intervals and rows of frequencies, with holes where pulses were lost."""
 
-    Differences of `index` are exact within a `piece`, near enough within a `stretch`, and mean
-    nothing between stretches. `link` is the place of each value in the alignment that it came from.
-    No value is taken as exact to better than `floor`.
-    """
+    rows: Rows
 
-    index: IntArray
+    # For each row: its train in the alignments, and the step that it was rounded to. No value is
+    # taken as exact to better than `floor`. The bulk, the mean and `sd` leave out strays.
+    train: IntArray
+    is_rf: BoolArray
+    step: FloatArray
+    floor: FloatArray
+    ordered: Ordered
+    bulk: Ordered
+    mean: FloatArray
+    sd: FloatArray
+
+    # For each value, in time order. Differences of `index` are exact within a `piece`, near enough
+    # within a `stretch`, and mean nothing between stretches. A value `follows` if the one before
+    # it is that of the very last pulse sent.
     values: FloatArray
+    scaled: FloatArray
+    toa_us: FloatArray
+    index: IntArray
     stretch: IntArray
     piece: IntArray
-    link: IntArray
-    floor: float
+    follows: BoolArray
 
-    def __len__(self) -> int:
-        return len(self.values)
+    @property
+    def scaled_floor(self) -> FloatArray:
+        """The floor in standard deviations, which with the mean as zero is the scaled unit."""
+        return self.floor / self.sd
 
-    @cached_property
-    def bulk(self) -> FloatArray:
-        """The values in order of size, without strays."""
-        return trimmed(self.values)
-
-    @cached_property
-    def mean(self) -> float:
-        """The mean, without strays."""
-        return float(self.bulk.sum()) / len(self.bulk)
-
-    @cached_property
-    def sd(self) -> float:
-        """The standard deviation, without strays."""
-        errors = self.bulk - self.mean
-        return max(math.sqrt(float(errors @ errors) / len(errors)), self.floor)
-
-    @cached_property
-    def scaled(self) -> FloatArray:
-        """The values in standard deviations from the mean."""
-        return (self.values - self.mean) / self.sd
-
-    @cached_property
-    def adjacent(self) -> BoolArray:
-        """Whether each value but the last is followed by that of the very next pulse sent."""
-        return np.asarray(self.index[1:] - self.index[:-1] == 1)
+    def scale(self, ordered: Ordered) -> Ordered:
+        """Return sorted values in the scaled unit."""
+        table = (ordered.table - self.mean[:, None]) / self.sd[:, None]
+        return Ordered(table, ordered.starts, ordered.sizes)
 
 
-def interval_series(alignment: Alignment, floor_us: float) -> Series:
-    """Return the intervals between pulses that were sent one after the other."""
-    return _series(alignment, alignment.links_us, alignment.counts == 1, floor_us)
+def series_of(aligned: Alignments, step_us: FloatArray, rf_mhz: FloatArray) -> Series:
+    """Return the intervals between pulses sent one after the other, and the real frequencies."""
+    trains, counts = aligned.rows, aligned.counts
+    usable = np.concatenate([counts == 1, (counts != FALSE) & np.isfinite(rf_mhz)])
+    rows, places, which = Rows(np.tile(trains.sizes, 2)).select(usable, _LEAST_VALUES)
+    values = np.concatenate([aligned.links_us(), rf_mhz])[places]
+    is_rf, train = which >= len(trains), which % len(trains)
+    ordered = rows.ordered(values)
+    step_mhz = ordered.grid_step(np.full(len(rows), _FINEST_RF_MHZ))
+    step = np.where(is_rf, step_mhz * (step_mhz <= _COARSEST_RF_STEP_MHZ), step_us[train])
+    floor = np.maximum(_FINEST_RF_MHZ, _SD_PER_STEP * step)
+    floor = np.where(is_rf, floor, aligned.floor_us[train])
+    mean, sd = (bulk := ordered.trimmed()).mean_and_sd()
+    sd = np.maximum(sd, floor)
 
-
-def value_series(alignment: Alignment, values: FloatArray, floor: float) -> Series:
-    """Return a feature of the real pulses, given its value for each pulse received."""
-    real = values[alignment.kept]
-    return _series(alignment, real, np.isfinite(real), floor)
-
-
-def _series(alignment: Alignment, values: FloatArray, usable: BoolArray, floor: float) -> Series:
-    link = np.flatnonzero(usable)
-    index, stretch, piece = alignment.places[:, link]
-    return Series(index.copy(), values[link], stretch.copy(), piece.copy(), link, floor)
+    pulse, broken = places - rows.spread(is_rf * len(counts)), counts == 0
+    index = trains.running_sum(np.maximum(counts, 0) + 2 * broken)[pulse]
+    piece = trains.running_sum(broken | aligned.doubtful)
+    return Series(
+        *(rows, train, is_rf, step, floor, ordered, bulk, mean, sd),
+        values=values,
+        scaled=(values - rows.spread(mean)) / rows.spread(sd),
+        toa_us=aligned.toa_us[pulse],
+        index=index,
+        stretch=trains.running_sum(broken)[pulse],
+        # An interval belongs with the pulse that it starts from.
+        piece=np.concatenate([piece - aligned.doubtful, piece])[places],
+        follows=rows.steps(index) == 1,
+    )

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.recognize.levels import STRAY_SDS, Levels, find_levels
-from pdwkit.recognize.series import Series
+from pdwkit.recognize.levels import STRAY_SDS, Levels, levels_of
 from pdwkit.recognize.study import Fits
-from pdwkit.timing.alignment import Alignment
 from pdwkit.timing.frames import MAX_LEVELS, shortest_cycle
 from pdwkit.timing.robust import median, quantile, robust_sd
 
@@ -36,38 +34,41 @@ class Steps:
         return np.append(self.levels, np.nan)[self.level]
 
 
-def stagger_steps(fits: Fits, alignment: Alignment) -> Steps | None:
+def stagger_steps(fits: Fits) -> Steps | None:
     """Return a stagger's levels, the longest last, or None if one of them was never received."""
-    series, size = fits.series, alignment.frame_pulses or fits.repeats.cycle_pulses
+    study, row = fits.study, fits.row
+    size = int(
+        study.aligned.frame_pulses[study.series.train[row]] or study.repeats.cycle_pulses[row]
+    )
     if size > MAX_LEVELS:
-        size = 2 + int(np.argmin(fits.repeats.misfit[2 : MAX_LEVELS + 1]))
-    slot = _slots(series, size)
-    levels = _centres(series.values, slot, size)
+        size = 2 + int(np.argmin(study.repeats.misfit[row, 2 : MAX_LEVELS + 1]))
+    slot = _slots(fits, size)
+    levels = _centres(fits.values, slot, size)
     if np.isnan(levels).any():
         return None
-    noise = max(robust_sd(series.values - levels[slot]), series.floor)
-    shortest = len(shortest_cycle(levels, 2 * noise * (size / len(series)) ** 0.5))
+    noise = max(robust_sd(fits.values - levels[slot]), fits.floor)
+    shortest = len(shortest_cycle(levels, 2 * noise * (size / len(fits.values)) ** 0.5))
     if 1 < shortest < size:
         size, slot = shortest, slot % shortest
-        levels = _centres(series.values, slot, size)
+        levels = _centres(fits.values, slot, size)
     first = int(np.argmax(levels)) + 1
     return Steps(np.roll(levels, -first), (slot - first) % size, None, True)
 
 
-def _slots(series: Series, size: int) -> IntArray:
+def _slots(fits: Fits, size: int) -> IntArray:
     """Return each value's place in the cycle. Each piece is turned to match the longer ones."""
-    slot = series.index % size
-    pieces = np.split(np.arange(len(series)), np.flatnonzero(np.diff(series.piece)) + 1)
+    slot = fits.index % size
+    pieces = np.split(np.arange(len(fits.values)), np.flatnonzero(np.diff(fits.piece)) + 1)
     pieces.sort(key=len, reverse=True)
-    known = _centres(series.values[pieces[0]], slot[pieces[0]], size)
+    known = _centres(fits.values[pieces[0]], slot[pieces[0]], size)
     # A place not yet seen is a better home than a wrong one, and a worse one than the right one.
-    unseen = 0.25 * min(series.sd, median(series.values))
+    unseen = 0.25 * min(fits.sd, median(fits.values))
     for piece in pieces[1:]:
         turned = (slot[piece] + np.arange(size)[:, None]) % size
-        errors = np.nan_to_num(np.abs(known[turned] - series.values[piece]), nan=unseen)
+        errors = np.nan_to_num(np.abs(known[turned] - fits.values[piece]), nan=unseen)
         slot[piece] = turned[np.argmin(np.minimum(errors, 4 * unseen).sum(axis=1))]
         if np.isnan(known).any():
-            more = _centres(series.values[piece], slot[piece], size)
+            more = _centres(fits.values[piece], slot[piece], size)
             known = np.where(np.isnan(known), more, known)
     return slot
 
@@ -85,32 +86,31 @@ def _centres(values: FloatArray, group: IntArray, groups: int) -> FloatArray:
     return np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)
 
 
-def dwell_steps(fits: Fits, alignment: Alignment) -> Steps | None:
+def dwell_steps(fits: Fits) -> Steps | None:
     """Return the levels that were held, in their usual order, the longest last."""
-    series = fits.series
     found = _dwell_levels(fits)
-    level = found.nearest(series.scaled)
+    level = found.nearest(fits.scaled)
     # Noise can throw a single value to the next level.
-    blips = np.flatnonzero((level[:-2] == level[2:]) & series.adjacent[:-1] & series.adjacent[1:])
+    blips = np.flatnonzero((level[:-2] == level[2:]) & fits.adjacent[:-1] & fits.adjacent[1:])
     level[blips + 1] = level[blips]
     held = np.unique(level[1:][(level[1:] == level[:-1]) & (level[1:] >= 0)])
-    held = held[found.sizes[held] >= _LEAST_LEVEL_SHARE * len(series)]
+    held = held[found.sizes[held] >= _LEAST_LEVEL_SHARE * len(fits.values)]
     if len(held) < 2:
         return None
-    centres = series.mean + series.sd * found.centres
+    centres = fits.mean + fits.sd * found.centres
     used = np.flatnonzero(np.isin(level, held))
     switch = np.flatnonzero(level[used[1:]] != level[used[:-1]])
     ends, starts = used[switch], used[switch + 1]
     old, new = level[ends], level[starts]
 
     # Where lost pulses hide a switch, the time that passed says how many intervals had each level.
-    hidden = series.index[starts] - series.index[ends] - 1
-    passed_us = alignment.toa_us[series.link[starts]] - alignment.toa_us[series.link[ends] + 1]
+    hidden = fits.index[starts] - fits.index[ends] - 1
+    passed_us = fits.toa_us[starts] - fits.values[starts] - fits.toa_us[ends]
     step_us = centres[old] - centres[new]
     late = np.clip(np.rint((passed_us - hidden * centres[new]) / step_us), 0, hidden)
     error_us = np.abs(passed_us - hidden * centres[new] - late * step_us)
-    seen = error_us <= STRAY_SDS * series.sd * found.noise * np.sqrt(hidden)
-    seen &= series.stretch[starts] == series.stretch[ends]
+    seen = error_us <= STRAY_SDS * fits.sd * found.noise * np.sqrt(hidden)
+    seen &= fits.stretch[starts] == fits.stretch[ends]
 
     moves = np.zeros((len(centres), len(centres)))
     np.add.at(moves, (old, new), np.where(seen, 1, 0.1))
@@ -118,8 +118,8 @@ def dwell_steps(fits: Fits, alignment: Alignment) -> Steps | None:
     cyclic = moves[order, np.roll(order, -1)].sum() >= max(0.7 * moves.sum(), 0.7 * len(order))
 
     # A dwell's length counts only if both its ends were seen.
-    whole = seen[1:] & seen[:-1] & (series.stretch[ends[1:]] == series.stretch[ends[:-1]])
-    lengths, whose = np.diff(series.index[ends] + late)[whole], new[:-1][whole]
+    whole = seen[1:] & seen[:-1] & (fits.stretch[ends[1:]] == fits.stretch[ends[:-1]])
+    lengths, whose = np.diff(fits.index[ends] + late)[whole], new[:-1][whole]
     holds = None
     if np.isin(held, whose).all():
         holds = np.array([quantile(np.sort(lengths[whose == each]), 0.49) for each in order])
@@ -130,16 +130,13 @@ def dwell_steps(fits: Fits, alignment: Alignment) -> Steps | None:
 
 def _dwell_levels(fits: Fits) -> Levels:
     """Levels a few times the noise apart look like one, but the steps within a dwell tell."""
-    series = fits.series
-    steps = np.sort(np.abs(np.diff(series.scaled))[series.adjacent])
+    steps = np.sort(np.abs(np.diff(fits.scaled))[fits.adjacent])
     if len(steps) < _LEAST_STEPS:
         return fits.levels
     # At least half of the steps are within a dwell; each has 1.6 times the noise of a value.
     quiet = steps[steps <= 9 * quantile(steps, 0.25)]
-    noise = max(robust_sd(quiet) / 1.6, series.floor / series.sd)
-    return (
-        find_levels(series.scaled, noise, noise) if fits.levels.noise > 1.3 * noise else fits.levels
-    )
+    noise = max(robust_sd(quiet) / 1.6, fits.floor / fits.sd)
+    return levels_of(fits.scaled, noise, noise) if fits.levels.noise > 1.3 * noise else fits.levels
 
 
 def _usual_order(moves: FloatArray, held: IntArray) -> list[int]:

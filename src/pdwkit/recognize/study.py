@@ -1,86 +1,100 @@
-"""A train taken apart: its real pulses, their intervals and frequencies, and shapes that fit."""
+"""Trains taken apart: their real pulses, their intervals and frequencies, and shapes that fit."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
-import numpy as np
-
+from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.pulses import RF, Pulses
-from pdwkit.recognize.levels import Levels, find_levels
+from pdwkit.recognize.levels import Levels, LevelsByRow, find_levels
 from pdwkit.recognize.repeats import Repeats, find_repeats
-from pdwkit.recognize.series import Series, interval_series, value_series
-from pdwkit.recognize.waves import Wave, fit_wave
-from pdwkit.timing.alignment import Alignment
-from pdwkit.timing.clock import align, floor_us, time_step_us
-from pdwkit.timing.robust import step_of
+from pdwkit.recognize.series import Series, series_of
+from pdwkit.recognize.waves import Waves
+from pdwkit.timing.alignment import Alignments
+from pdwkit.timing.clock import align, clock_of, distinct_times
+from pdwkit.timing.rows import Rows
 
 # Enough to name most patterns, and to hold more than a period of the slowest wave.
 FIRST_LOOK_PULSES = 320
-# Fewer values than this show no shape.
-_LEAST_VALUES = 4
-_FINEST_RF_MHZ = 1e-5
-# A frequency grid coarser than this is a channel plan, not the receiver's resolution.
-_COARSEST_RF_STEP_MHZ = 5.0
-# The standard deviation of a rounding error, in steps.
-_SD_PER_STEP = 0.29
 
 
-@dataclass(frozen=True)
-class Fits:
-    """A series, the step that it was rounded to, and shapes, each fitted when first asked for.
+class Study:
+    """All that is worked out about a batch of trains. Shapes are fitted when first asked for.
 
-    The shapes are in the series' scaled unit.
+    `trains` says which of them are `aligned`: those with three times or more.
     """
 
-    series: Series
-    step: float
-    _waves: dict[str, Wave] = field(default_factory=dict)
+    def __init__(self, rows: Rows, toa_us: FloatArray, rf_mhz: FloatArray) -> None:
+        """Take trains in time order. Of equal times, the first counts."""
+        self.size = len(rows)
+        distinct, places, self.trains = distinct_times(rows, toa_us)
+        toa_us = toa_us[places]
+        step_us, floor_us = clock_of(distinct, toa_us)
+        self.aligned: Alignments = align(distinct, toa_us, floor_us)
+        self.series: Series = series_of(self.aligned, step_us, rf_mhz[places])
 
     @cached_property
-    def levels(self) -> Levels:
-        """The series as a few levels."""
-        return find_levels(self.series.scaled, self.series.floor / self.series.sd)
+    def levels(self) -> LevelsByRow:
+        """Each series as a few levels, in its scaled unit."""
+        return find_levels(self.series.scale(self.series.ordered), self.series.scaled_floor)
 
     @cached_property
     def repeats(self) -> Repeats:
-        """The series as a cycle."""
+        """Each series as a cycle."""
         return find_repeats(self.series)
 
-    def wave(self, shape: str) -> Wave:
-        """Return the series as one of `WAVES`."""
-        if shape not in self._waves:
-            self._waves[shape] = fit_wave(self.series, shape, self.repeats.period_pulses)
-        return self._waves[shape]
+    @cached_property
+    def waves(self) -> Waves:
+        """Each series as waves."""
+        return Waves(self.series, self.repeats.period_pulses)
+
+    @classmethod
+    def of(cls, trains: Sequence[Pulses]) -> Self:
+        """Study trains of one or more pulses."""
+        pulses = Pulses.join(trains)
+        return cls(Rows([len(train) for train in trains]), pulses.toa_us, pulses.features[:, RF])
+
+    def fits(self) -> "list[list[Fits | None]]":
+        """Return each train's intervals, and each one's frequencies. None means too few."""
+        found: list[list[Fits | None]] = [[None] * self.size, [None] * self.size]
+        trains = self.trains[self.series.train].tolist()
+        for row, is_rf in enumerate(self.series.is_rf.tolist()):
+            found[is_rf][trains[row]] = Fits.of(self, row)
+        return found
 
 
-@dataclass(frozen=True)
-class Study:
-    """All that is worked out about a train. A part is None if it has too few values."""
+@dataclass(slots=True)
+class Fits:
+    """One row of a study's `Series`. `adjacent` is `follows` without its first."""
 
-    pulses: Pulses
-    alignment: Alignment | None = None
-    pri: Fits | None = None
-    rf: Fits | None = None
+    study: Study
+    row: int
+    step: float
+    floor: float
+    mean: float
+    sd: float
+    bulk: FloatArray
+    values: FloatArray
+    scaled: FloatArray
+    toa_us: FloatArray
+    index: IntArray
+    stretch: IntArray
+    piece: IntArray
+    adjacent: BoolArray
 
+    @classmethod
+    def of(cls, study: Study, row: int) -> "Fits":
+        """Return a view of a row."""
+        s = study.series
+        own = s.rows[row]
+        return cls(
+            *(study, row, s.step.item(row), s.floor.item(row), s.mean.item(row), s.sd.item(row)),
+            *(s.bulk[row], s.values[own], s.scaled[own], s.toa_us[own]),
+            *(s.index[own], s.stretch[own], s.piece[own], s.follows[own][1:]),
+        )
 
-def study(train: Pulses) -> Study:
-    """Find the lost and false pulses of a train in time order. Of equal times, the first counts."""
-    rising = train.toa_us[1:] > train.toa_us[:-1]
-    distinct = train if rising.all() else train[np.append(True, rising)]
-    if len(distinct) < 3:
-        return Study(train)
-    step_us = time_step_us(distinct.toa_us)
-    least_us = floor_us(distinct.toa_us, step_us)
-    alignment = align(distinct.toa_us, least_us)
-    intervals = interval_series(alignment, least_us)
-    pri = Fits(intervals, step_us) if len(intervals) >= _LEAST_VALUES else None
-
-    rf_mhz = distinct.features[:, RF]
-    real_mhz = rf_mhz[alignment.kept]
-    real_mhz = real_mhz[np.isfinite(real_mhz)]
-    if len(real_mhz) < _LEAST_VALUES:
-        return Study(train, alignment, pri)
-    step_mhz = step_of(real_mhz, _FINEST_RF_MHZ)
-    step_mhz *= step_mhz <= _COARSEST_RF_STEP_MHZ
-    frequencies = value_series(alignment, rf_mhz, max(_FINEST_RF_MHZ, _SD_PER_STEP * step_mhz))
-    return Study(train, alignment, pri, Fits(frequencies, step_mhz))
+    @property
+    def levels(self) -> Levels:
+        """The row as a few levels, in its scaled unit."""
+        return self.study.levels[self.row]

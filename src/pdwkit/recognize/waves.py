@@ -1,14 +1,13 @@
 """Sawtooth, sinusoid and triangle fits, with a free phase after each unsure count of pulses."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import helper, kernel
+from pdwkit.arrays import BoolArray, FloatArray, IntArray
+from pdwkit.jit import helper, vector_kernel
 from pdwkit.recognize.series import Series
-from pdwkit.timing.robust import quantile
 
 WAVES = ("ramp_up", "ramp_down", "sine", "triangular")
 _RAMP_UP, _RAMP_DOWN, _SINE, _TRIANGLE = range(len(WAVES))
@@ -18,38 +17,54 @@ _START_PHASES = 16
 _MAX_STEPS = 12
 
 
-@dataclass(frozen=True)
-class Wave:
-    """A fitted wave, in the series' scaled unit. `phases` are in turns, one for each value."""
+class Waves:
+    """Each of `WAVES` fitted to the rows of a series that are asked for, in the scaled unit.
 
-    centre: float
-    amplitude: float
-    period_pulses: float
-    noise: float
-    phases: FloatArray
-    residuals: FloatArray
-
-
-def fit_wave(series: Series, shape: str, period_pulses: float) -> Wave:
-    """Fit one of `WAVES`, starting from a rough period.
-
-    >>> k, zeros = np.arange(60), np.zeros(60, np.int64)
-    >>> wave = fit_wave(Series(k, np.sin(k * 2 * np.pi / 13.7), zeros, zeros, k, 1e-6), "sine", 14)
-    >>> round(wave.period_pulses, 3)
-    13.7
+    `centre`, `amplitude`, `rate` (turns a pulse) and `noise` have a row for each wave and a column
+    for each row of the series. `residuals` has a column for each value.
     """
-    parts = series.piece if period_pulses < _SHORT_PERIOD_PULSES else series.stretch
-    starts = np.concatenate([[0], np.flatnonzero(parts[1:] != parts[:-1]) + 1, [len(series)]])
-    low, high = quantile(series.bulk, 0.02), quantile(series.bulk, 0.98)
-    centre, amplitude = ((low + high) / 2 - series.mean) / series.sd, (high - low) / 2 / series.sd
-    fit = np.array([centre, max(amplitude, 0.1), 1 / period_pulses, 1.0])
-    phases, residuals = np.empty(len(series)), np.empty(len(series))
-    scratch = np.zeros((len(starts) + 8, 6))
-    floor = series.floor / series.sd
-    number = WAVES.index(shape)
-    _fit(series.index, series.scaled, starts, number, floor, fit, phases, residuals, scratch)
-    centre, amplitude, rate, noise = fit.tolist()
-    return Wave(centre, amplitude, 1 / rate, noise, phases, residuals)
+
+    def __init__(self, series: Series, period_pulses: FloatArray) -> None:
+        """Start from rough periods."""
+        rows, index = series.rows, series.index
+        short = rows.spread(period_pulses < _SHORT_PERIOD_PULSES)
+        self._series, self._parts = (
+            series,
+            rows.split(np.where(short, series.piece, series.stretch)),
+        )
+        middles = (index[self._parts.starts] + index[self._parts.lasts]) / 2
+        self._places: FloatArray = index - self._parts.spread(middles)
+        self._phases = np.zeros((len(WAVES), len(self._parts)))
+        self._fits = np.ones((4, len(WAVES), len(rows)))
+        self.centre, self.amplitude, self.rate, self.noise = self._fits
+        low, high = series.bulk.quantile(0.02), series.bulk.quantile(0.98)
+        self.centre[:] = ((low + high) / 2 - series.mean) / series.sd
+        self.amplitude[:] = np.maximum((high - low) / 2 / series.sd, 0.1)
+        self.rate[:] = 1 / period_pulses
+        self.residuals = np.zeros((len(WAVES), len(index)))
+        self.fitted = np.zeros(len(rows), np.bool_)
+
+    def fit(self, chosen: BoolArray) -> None:
+        """Fit the chosen rows, unless that is done."""
+        series, edges = self._series, self._parts.edges
+        which, self.fitted = (chosen & ~self.fitted).nonzero()[0], chosen | self.fitted
+        given = edges.searchsorted(series.rows.edges), edges.astype(np.uint64), self._places
+        found = self._fits, self._phases, self.residuals, np.empty((len(edges), 4))
+        _fit(which, *given, series.scaled, series.scaled_floor, *found)
+
+    def one(self, row: int, shape: int) -> tuple[float, float, float, float, FloatArray]:
+        """Return the centre, amplitude, period, noise and residuals of a wave fitted to a row."""
+        if not self.fitted[row]:
+            self.fit(np.arange(len(self.fitted)) == row)
+        centre, amplitude, rate, noise = self._fits[:, shape, row].tolist()
+        return centre, amplitude, 1 / rate, noise, self.residuals[shape, self._series.rows[row]]
+
+    def phases(self, shapes: IntArray) -> FloatArray:
+        """Return the phase at each value in turns, given which wave to take for each row."""
+        rows, parts = self._series.rows, self._parts
+        middles = self._phases[shapes[rows.holding(parts.starts)], np.arange(len(parts))]
+        rates = self.rate[shapes, np.arange(len(rows))]
+        return parts.spread(middles) + rows.spread(rates) * self._places
 
 
 @helper
@@ -59,106 +74,108 @@ def _height(shape: int, phase: float, wanted: float, slack: float) -> tuple[floa
     Within `slack` turns of a sawtooth's edge, the side that is nearer to `wanted` is taken.
     """
     phase -= np.floor(phase)
-    if shape == _SINE:
-        return -math.cos(2 * math.pi * phase), 2 * math.pi * math.sin(2 * math.pi * phase)
+    if shape < _SINE:
+        sign = 1.0 if shape == _RAMP_UP else -1.0
+        height = 2 * phase - 1
+        early = (phase < slack) & (sign * wanted > height + 1)
+        late = (phase > 1 - slack) & (sign * wanted < height - 1)
+        return sign * (height + (2.0 if early else 0.0) - (2.0 if late else 0.0)), 2 * sign
+    height, slope = 1 - abs(4 * phase - 2), 4.0 if phase < 0.5 else -4.0
     if shape == _TRIANGLE:
-        return (4 * phase - 1, 4.0) if phase < 0.5 else (3 - 4 * phase, -4.0)
-    sign = 1.0 if shape == _RAMP_UP else -1.0
-    height = 2 * phase - 1
-    if phase < slack and sign * wanted > height + 1:
-        height += 2
-    elif phase > 1 - slack and sign * wanted < height - 1:
-        height -= 2
-    return sign * height, 2 * sign
+        return height, slope
+    # The sine of the triangle, by Taylor's series to within 1e-9: a call would not vectorise.
+    angle = math.pi / 2 * height
+    s = angle * angle
+    sine = 1 - s * (1 / 42) * (1 - s * (1 / 72) * (1 - s * (1 / 110) * (1 - s * (1 / 156))))
+    cosine = 1 - s * (1 / 2) * (1 - s * (1 / 12) * (1 - s * (1 / 30) * (1 - s * (1 / 56))))
+    return angle * (1 - s * (1 / 6) * (1 - s * (1 / 20) * sine)), math.pi / 2 * slope * cosine
 
 
-@kernel
+@vector_kernel
 def _fit(
-    index: IntArray,
+    which: IntArray,
+    first_parts: IntArray,
+    edges: NDArray[np.uint64],
+    places: FloatArray,
     values: FloatArray,
-    starts: IntArray,
-    shape: int,
-    floor: float,
-    fit: FloatArray,
+    floors: FloatArray,
+    fits: FloatArray,
     phases: FloatArray,
     residuals: FloatArray,
-    scratch: FloatArray,
+    turns: FloatArray,
 ) -> None:
-    """Improve `fit` (centre, amplitude, turns a pulse, noise) by robust Gauss-Newton steps.
+    """Improve `fits` by robust Gauss-Newton steps.
 
-    Each part's phase is eliminated from the normal equations, which leaves three unknowns. Rows
-    of `scratch`: 0-3 a part's equations, 4-6 the sum of all, 7 one value's terms, then for each
-    part its phase equation and, last, its phase.
+    The normal equations are in centre (c), amplitude (a), rate (r) and each part's phase (p), with
+    the residual (e) on the right. The phases are eliminated, which leaves three unknowns, and
+    `turns` keeps for each part how its phase then follows from those.
     """
-    parts = len(starts) - 1
-    spare = len(values) - parts - 3.0
-    slack = 0.08 + 0.6 * fit[2] if fit[2] < 0.2 else 0.2
-    # A triangle is near enough to a sinusoid to start from, and quicker.
-    rough = _TRIANGLE if shape == _SINE else shape
-    total = 0.0
-    for part in range(parts):
-        middle = (index[starts[part]] + index[starts[part + 1] - 1]) / 2
-        least = np.inf
-        for trial in range(_START_PHASES):
-            cost = 0.0
-            for i in range(starts[part], starts[part + 1]):
-                wanted = (values[i] - fit[0]) / fit[1]
-                phase = trial / _START_PHASES + fit[2] * (index[i] - middle)
-                error = (wanted - _height(rough, phase, wanted, slack)[0]) ** 2
-                cost += error if error < 1 else 1.0
-            if cost < least:
-                least, scratch[8 + part, 5] = cost, trial / _START_PHASES
-        total += least
-    noise = fit[1] * math.sqrt(total / len(values)) + floor
+    for job in range(len(WAVES) * len(which)):
+        row, shape = which[job >> 2], job & 3
+        centre, amplitude, rate = fits[0, shape, row], fits[1, shape, row], fits[2, shape, row]
+        first, stop = first_parts[row], first_parts[row + 1]
+        size = float(edges[stop] - edges[first])
+        slack = 0.08 + 0.6 * rate if rate < 0.2 else 0.2
+        # A triangle is near enough to a sinusoid to start from, and quicker.
+        rough, total = _TRIANGLE if shape == _SINE else shape, 0.0
+        for part in range(first, stop):
+            least = np.inf
+            for trial in range(_START_PHASES):
+                cost = 0.0
+                for i in range(edges[part], edges[part + 1]):
+                    wanted = (values[i] - centre) / amplitude
+                    phase = trial / _START_PHASES + rate * places[i]
+                    error = (wanted - _height(rough, phase, wanted, slack)[0]) ** 2
+                    cost += error if error < 1 else 1.0
+                if cost < least:
+                    least, phases[shape, part] = cost, trial / _START_PHASES
+            total += least
+        noise = amplitude * math.sqrt(total / size) + floors[row]
 
-    for step in range(_MAX_STEPS + 1):
-        squares, weights = 0.0, 0.0
-        for part in range(parts):
-            for row in range(7 if part == 0 else 4):
-                for column in range(5):
-                    scratch[row, column] = 0.0
-            middle = (index[starts[part]] + index[starts[part + 1] - 1]) / 2
-            for i in range(starts[part], starts[part + 1]):
-                phases[i] = scratch[8 + part, 5] + fit[2] * (index[i] - middle)
-                height, slope = _height(shape, phases[i], (values[i] - fit[0]) / fit[1], slack)
-                residuals[i] = values[i] - fit[0] - fit[1] * height
-                weight = 1 / (1 + (residuals[i] / (3 * noise)) ** 2) ** 2
-                squares += weight * residuals[i] ** 2
-                weights += weight
-                scratch[7, 0], scratch[7, 1] = 1.0, height
-                scratch[7, 2], scratch[7, 3] = fit[1] * slope * (index[i] - middle), fit[1] * slope
-                scratch[7, 4] = residuals[i]
-                for row in range(4):
-                    term = weight * scratch[7, row]
-                    for column in range(5):
-                        scratch[row, column] += term * scratch[7, column]
-            for column in range(5):
-                scratch[8 + part, column] = scratch[3, column] / (scratch[3, 3] * 1.001 + 1e-3)
-                for row in range(3):
-                    scratch[4 + row, column] += scratch[row, column]
-                    scratch[4 + row, column] -= scratch[row, 3] * scratch[8 + part, column]
-        # The weights shrink a normal sample's standard deviation by this factor.
-        latest = math.sqrt(squares / weights) / 0.84
-        latest = latest if latest > floor else floor
-        settled = step > 1 and latest > (0.99 if latest < 0.5 else 0.9) * noise
-        noise = latest
-        if settled or step == _MAX_STEPS:
-            break
-        for pivot in range(3):
-            scratch[4 + pivot, pivot] += 1e-4 * scratch[4 + pivot, pivot] + 1e-3
-            for row in range(3):
-                if row != pivot:
-                    factor = scratch[4 + row, pivot] / scratch[4 + pivot, pivot]
-                    for column in range(5):
-                        scratch[4 + row, column] -= factor * scratch[4 + pivot, column]
-        for row in range(3):
-            change = scratch[4 + row, 4] / scratch[4 + row, row]
-            # Amplitude and rate at most halve or double in a step, so they stay positive.
-            if row > 0 and not -0.5 * fit[row] <= change <= fit[row]:
-                change = fit[row] if change > 0 else -0.5 * fit[row]
-            fit[row] += change
-            for part in range(parts):
-                scratch[8 + part, 5] -= change * scratch[8 + part, row]
-        for part in range(parts):
-            scratch[8 + part, 5] += scratch[8 + part, 4]
-    fit[3] = noise * math.sqrt(len(values) / spare) if spare >= 1 else 1.0
+        for step in range(_MAX_STEPS + 1):
+            weights = ee = cc = ca = cr = ce = aa = ar = ae = rr = re = 0.0
+            for part in range(first, stop):
+                pc = pa = pr = pp = pe = 0.0
+                phase = phases[shape, part]
+                for i in range(edges[part], edges[part + 1]):
+                    wanted = (values[i] - centre) / amplitude
+                    a, slope = _height(shape, phase + rate * places[i], wanted, slack)
+                    residuals[shape, i] = e = values[i] - centre - amplitude * a
+                    w, p = 1 / (1 + (e / (3 * noise)) ** 2) ** 2, amplitude * slope
+                    r = p * places[i]
+                    weights, ee, ca, cr = weights + w, ee + w * e * e, ca + w * a, cr + w * r
+                    ce, aa, ar, ae = ce + w * e, aa + w * a * a, ar + w * a * r, ae + w * a * e
+                    rr, re, pc, pa = rr + w * r * r, re + w * r * e, pc + w * p, pa + w * p * a
+                    pr, pp, pe = pr + w * p * r, pp + w * p * p, pe + w * p * e
+                pp = pp * 1.001 + 1e-3
+                c, a, r = pc / pp, pa / pp, pr / pp
+                turns[part, 0], turns[part, 1], turns[part, 2], turns[part, 3] = c, a, r, pe / pp
+                cc, ca, cr, ce = cc - c * pc, ca - c * pa, cr - c * pr, ce - c * pe
+                aa, ar, ae = aa - a * pa, ar - a * pr, ae - a * pe
+                rr, re = rr - r * pr, re - r * pe
+            # The weights shrink a normal sample's standard deviation by this factor.
+            latest = math.sqrt(ee / weights) / 0.84
+            latest = latest if latest > floors[row] else floors[row]
+            settled = step > 1 and latest > (0.99 if latest < 0.5 else 0.9) * noise
+            noise = latest
+            if settled or step == _MAX_STEPS:
+                break
+            cc = (cc + weights) * 1.0001 + 1e-3
+            aa, ar, ae = (aa - ca * ca / cc) * 1.0001 + 1e-3, ar - ca * cr / cc, ae - ca * ce / cc
+            rr = (rr - cr * cr / cc - ar * ar / aa) * 1.0001 + 1e-3
+            r = (re - cr * ce / cc - ar * ae / aa) / rr
+            a = (ae - ar * r) / aa
+            c, a, r = (ce - ca * a - cr * r) / cc, _limited(a, amplitude), _limited(r, rate)
+            centre, amplitude, rate = centre + c, amplitude + a, rate + r
+            for part in range(first, stop):
+                along = c * turns[part, 0] + a * turns[part, 1] + r * turns[part, 2]
+                phases[shape, part] += turns[part, 3] - along
+        spare = size - (stop - first) - 3
+        fits[0, shape, row], fits[1, shape, row], fits[2, shape, row] = centre, amplitude, rate
+        fits[3, shape, row] = noise * math.sqrt(size / spare) if spare >= 1 else 1.0
+
+
+@helper
+def _limited(change: float, value: float) -> float:
+    """Let a value at most halve or double in a step, so that it stays positive."""
+    return change if -0.5 * value <= change <= value else value if change > 0 else -0.5 * value

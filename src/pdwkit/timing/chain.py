@@ -1,15 +1,15 @@
-"""Align a train whose intervals stay near one another, whatever their pattern."""
+"""Align trains whose intervals stay near one another, whatever their pattern."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray
-from pdwkit.timing.alignment import Alignment
-from pdwkit.timing.chain_search import Guess, search
-from pdwkit.timing.robust import SD_PER_MAD, median, quantile, trimmed
-from pdwkit.timing.wide import forecast, single_range
+from pdwkit.timing.alignment import Alignments
+from pdwkit.timing.chain_search import GUESS, Guesses, search
+from pdwkit.timing.robust import SD_PER_MAD
+from pdwkit.timing.rows import count_within
+from pdwkit.timing.wide import FORECAST_PULSES, forecast, single_range
 
 # A swing of 50 % of the mean puts the longest interval at 1.67 times the shortest.
 _USUAL_RATIO = 1.75
@@ -24,147 +24,168 @@ _WIDE_PATHS = 3
 _RARE_RATIO = 1.9
 # An even distribution reaches this many standard deviations from its centre.
 _REACH_SDS = math.sqrt(3)
+# The share of intervals beyond a range whose ends are roughly known, and well known.
+_ROUGH_TAIL, _SHARP_TAIL = 0.6, 0.04
 
 
-def align_chain(toa_us: FloatArray, floor_us: float) -> Alignment:
-    """Align three or more rising times. Intervals are known no better than `floor_us`.
+def align_chains(best: Alignments) -> None:
+    """Align trains that are as received.
 
-    >>> align_chain(np.array([0, 100, 200, 230, 300, 500, 600, 700.0]), 0.01).counts
-    array([1, 1, 1, 2, 1, 1])
+    >>> from pdwkit.timing.rows import Rows
+    >>> times = np.array([0, 100, 200, 230, 300, 500, 600, 700.0])
+    >>> align_chains(found := Alignments.as_received(Rows([8]), times, np.array([0.01])))
+    >>> found.counts
+    array([ 0,  1,  1, -1,  1,  2,  1,  1])
     """
-    intervals = toa_us[1:] - toa_us[:-1]
-    ordered = np.sort(intervals)
-    ends = np.searchsorted(ordered, ordered * _USUAL_RATIO, side="right")
-    start = int(np.argmax(ends - np.arange(len(ends))))
-    best, guess = _fit(toa_us, ordered[start], ordered[ends[start] - 1], floor_us)
-    if best.flaws <= FEW_FLAWS:
-        return best
-    wide = guess.reach_us > _WIDE * guess.centre_us
-    if guess.change_us < 0.02 * guess.centre_us and (dwelling := _rare_levels(intervals, guess)):
-        # Following the last interval scores worse than one tight range, even where it is right.
-        found = search(toa_us, dwelling)
-        if found.false_share + found.break_share < best.false_share + best.break_share:
-            best = replace(found, score=max(found.score, best.score))
-    ranges = []
-    if best.break_share > FEW_FLAWS or best.false_share > _MANY_FLAWS:
-        ranges.append((quantile(ordered, 0.01), min(ordered[-1], 2 * quantile(ordered, 0.6))))
-    if best.flaws > _MOST_FLAWS:
-        short_us = quantile(ordered, 0.06)
-        ranges.append((0.8 * short_us, 1.25 * short_us))
-    for low_us, high_us in ranges:
-        other = _fit(toa_us, low_us, high_us, floor_us)
-        if other[0].score > best.score:
-            best, guess = other
-    if wide or guess.reach_us > _WIDE * guess.centre_us:
-        best = _refine(toa_us, ordered, best, floor_us)
-    return best
+    ordered = best.rows.ordered(best.rows.steps(best.toa_us))
+    tally = count_within(ordered.table, ratio=_USUAL_RATIO)
+    start = tally.argmax(axis=1)
+    guesses = _fit(best, ordered.at(start), ordered.at(start + tally.max(axis=1) - 1))
+    flawed, wide = best.shares().flaws > FEW_FLAWS, _is_wide(guesses)
+    if not flawed.any():
+        return
+    _try_rare_levels(best, guesses, flawed & (guesses["change_us"] < 0.02 * guesses["centre_us"]))
+    shares, short_us = best.shares(), ordered.quantile(0.06)
+    longest_us = np.minimum(ordered.quantile(1.0), 2 * ordered.quantile(0.6))
+    broken = flawed & ((shares.breaks > FEW_FLAWS) | (shares.false > _MANY_FLAWS))
+    for chosen, low_us, high_us in (
+        (broken, ordered.quantile(0.01), longest_us),
+        (shares.flaws > _MOST_FLAWS, 0.8 * short_us, 1.25 * short_us),
+    ):
+        if len(which := chosen.nonzero()[0]):
+            other = best.afresh(which)
+            others = _fit(other, low_us[which], high_us[which])
+            better = (other.score > best.score[which]).nonzero()[0]
+            best.put(which[better], other, better)
+            guesses[which[better]] = others[better]
+    wide = flawed & (wide | _is_wide(guesses)) & (best.rows.count(best.counts == 1) >= 8)
+    if len(which := wide.nonzero()[0]):
+        _refine(part := best.pick(which), [ordered[row] for row in which.tolist()])
+        best.put(which, part, np.arange(len(which)))
 
 
-def _rare_levels(intervals: FloatArray, steady: Guess) -> Guess | None:
-    """Widen a steady guess to other intervals that come twice running, as a brief dwell's do."""
-    shares = intervals[1:] / steady.centre_us
-    held = np.abs(intervals[1:] - intervals[:-1]) < 3 * steady.change_us
-    held &= (shares < _RARE_RATIO) & (shares > 1 / _RARE_RATIO)
-    apart = np.abs(intervals[1:] - steady.centre_us) > 3 * steady.reach_us
-    # A false pulse may halve a gap by chance, but seldom twice in the same way.
-    if not (np.diff(np.sort(intervals[1:][held & apart])) < 3 * steady.change_us).any():
-        return None
-    levels_us = np.append(intervals[1:][held], steady.centre_us)
-    low_us, high_us = levels_us.min(), levels_us.max()
-    return steady._replace(
-        centre_us=(low_us + high_us) / 2,
-        reach_us=(high_us - low_us) / 2 + steady.reach_us,
-        tail=0.04,
-        follow=0.9,
-    )
+def _is_wide(guesses: Guesses) -> BoolArray:
+    return np.asarray(guesses["reach_us"] > _WIDE * guesses["centre_us"])
 
 
-def _better(one: Alignment, other: Alignment) -> Alignment:
-    return other if other.score > one.score else one
-
-
-def _fit(
-    toa_us: FloatArray, low_us: float, high_us: float, floor_us: float
-) -> tuple[Alignment, Guess]:
+def _fit(best: Alignments, low_us: FloatArray, high_us: FloatArray) -> Guesses:
     """Align on the guess that single intervals lie in a range, then on what that shows."""
-    guess = _first_guess(toa_us, low_us, high_us, floor_us)
-    found = search(toa_us, guess)
-    if found.flaws == 0 or not (found.counts == 1).any():
-        return found, guess
-    guess = _next_guess(found, floor_us)
-    return _better(found, search(toa_us, guess)), guess
+    guesses = _first_guess(best, low_us, high_us)
+    search(best, guesses)
+    again = (best.shares().flaws > 0) & (best.rows.count(best.counts == 1) > 0)
+    if again.any():
+        guesses[again] = _next_guess(best)[again]
+        search(best, guesses, again)
+    return guesses
 
 
-def _refine(toa_us: FloatArray, ordered: FloatArray, best: Alignment, floor_us: float) -> Alignment:
-    """Align a wide swing with sharp ends to its range, and then by its period if it has one."""
-    singles = np.sort(best.links_us[best.counts == 1])
-    if len(singles) < 8:
-        return best
-    low_us, high_us = single_range(ordered, quantile(singles, 0.03))
-    sharp = {
-        "centre_us": (low_us + high_us) / 2,
-        "reach_us": 0.51 * (high_us - low_us),
-        "tail": 0.04,
-    }
-    guess = _first_guess(toa_us, low_us, high_us, floor_us)._replace(**sharp)
-    best = _better(best, search(toa_us, guess, _WIDE_PATHS if guess.follow else 1))
-    if not (best.counts == 1).any():
-        return best
-    guess = _next_guess(best, floor_us)._replace(**sharp)
-    best = _better(best, search(toa_us, guess, _WIDE_PATHS if guess.follow else 1))
+def _try_rare_levels(best: Alignments, guesses: Guesses, steady: BoolArray) -> None:
+    """Widen steady guesses to other intervals that come twice running, as a brief dwell's do."""
+    rows, close_us = best.rows, 3 * guesses["change_us"]
+    intervals, centre_us = rows.steps(best.toa_us), rows.spread(guesses["centre_us"])
+    held = np.abs(rows.steps(intervals)) < rows.spread(close_us * steady)
+    held &= (intervals < _RARE_RATIO * centre_us) & (intervals * _RARE_RATIO > centre_us)
+    apart = held & (np.abs(intervals - centre_us) > rows.spread(3 * guesses["reach_us"]))
+    if not apart.any():
+        return
+    # A false pulse may halve a gap by chance, but seldom twice in the same way.
+    twice = np.diff(rows.ordered(intervals, apart).table) < close_us[:, None]
+    if not len(which := twice.any(axis=1).nonzero()[0]):
+        return
+    levels_us, dwelling = np.where(held, intervals, centre_us), guesses[which]
+    low_us = np.minimum.reduceat(levels_us, rows.starts)[which]
+    high_us = np.maximum.reduceat(levels_us, rows.starts)[which]
+    dwelling["centre_us"] = (low_us + high_us) / 2
+    dwelling["reach_us"] += (high_us - low_us) / 2
+    dwelling["tail"], dwelling["follow"] = _SHARP_TAIL, 0.9
+    search(found := best.afresh(which), dwelling)
+    # Following the last interval scores worse than one tight range, even where it is right.
+    new, old = found.shares(), best.shares()
+    better = (new.false + new.breaks < (old.false + old.breaks)[which]).nonzero()[0]
+    np.maximum(found.score, best.score[which], out=found.score)
+    best.put(which[better], found, better)
+
+
+def _refine(best: Alignments, intervals: list[FloatArray]) -> None:
+    """Align wide swings with sharp ends to their range, and then by their period if they have one.
+
+    Takes each train's intervals, sorted.
+    """
+    starts_us = best.rows.ordered(best.links_us(), best.counts == 1).quantile(0.03)
+    low_us, high_us = np.transpose(list(map(single_range, intervals, starts_us.tolist())))
+
+    def search_sharply(guesses: Guesses) -> BoolArray:
+        guesses["centre_us"], guesses["tail"] = (low_us + high_us) / 2, _SHARP_TAIL
+        guesses["reach_us"] = 0.51 * (high_us - low_us)
+        usable = best.rows.count(best.counts == 1) > 0
+        search(best, guesses, usable & (guesses["follow"] == 0))
+        search(best, guesses, usable & (guesses["follow"] > 0), _WIDE_PATHS)
+        return usable
+
+    search_sharply(_first_guess(best, low_us, high_us))
+    improving = search_sharply(guesses := _next_guess(best))
+    forecast_us = np.empty((len(best.toa_us), FORECAST_PULSES))
     for _ in range(2):
-        if best.flaws <= FEW_FLAWS or not (predicted := forecast(toa_us, best)):
+        shares, links_us, mean_us = best.shares(), best.links_us(), best.mean_us()
+        improving &= shares.flaws > FEW_FLAWS
+        for row in improving.nonzero()[0].tolist():
+            own = best.rows[row]
+            single = best.counts[own] == 1
+            predicted = forecast(best.toa_us[own], single, links_us[own], mean_us[row])
+            improving[row] = predicted is not None
+            if predicted:
+                forecast_us[own], guesses["change_us"][row] = predicted
+        if not improving.any():
             break
         # Errors in the period and at a sawtooth's edge make a forecast worse than it looks.
-        change_us = max(predicted[1], 0.02 * guess.reach_us, floor_us)
-        periodic = guess._replace(change_us=change_us, follow=0.95, lost=max(best.lost_share, 0.01))
-        found = search(toa_us, periodic, forecast_us=predicted[0])
-        if found.score <= best.score:
-            break
-        best = found
-    return best
+        least_us = np.maximum(0.02 * guesses["reach_us"], best.floor_us)
+        guesses["change_us"] = np.maximum(guesses["change_us"], least_us)
+        guesses["follow"], guesses["lost"] = 0.95, np.maximum(shares.lost, 0.01)
+        score = best.score.copy()
+        search(best, guesses, improving, forecast_us=forecast_us)
+        improving &= best.score > score
 
 
-def _first_guess(toa_us: FloatArray, low_us: float, high_us: float, floor_us: float) -> Guess:
-    intervals = toa_us[1:] - toa_us[:-1]
-    short, long = intervals < low_us, intervals > high_us
-    single = ~(short | long)
-    if single.any():
-        # Around a steady interval, what lies far out is the stump that a false pulse left.
-        errors = np.abs(intervals - median(intervals[single]))
-        steady = single & (errors <= 4 * max(SD_PER_MAD * median(errors[single]), floor_us))
-        single = steady if np.count_nonzero(steady) > 0.85 * np.count_nonzero(single) else single
-    else:
-        single = ~single
-    lost, false = np.count_nonzero(long) / len(long), np.count_nonzero(short) / len(short) / 2
-    return _guess(intervals, single, lost, false, floor_us)
+def _first_guess(best: Alignments, low_us: FloatArray, high_us: FloatArray) -> Guesses:
+    rows = best.rows
+    intervals = rows.steps(best.toa_us)
+    short, long = intervals < rows.spread(low_us), intervals > rows.spread(high_us)
+    singles_us = np.where(short | long, np.nan, intervals)
+    # Around a steady interval, what lies far out is the stump that a false pulse left.
+    errors_us = np.abs(singles_us - rows.spread(rows.ordered(singles_us).median()))
+    errors = rows.ordered(errors_us)
+    far = errors_us > rows.spread(4 * np.maximum(SD_PER_MAD * errors.median(), best.floor_us))
+    singles_us[far & rows.spread(errors.sizes - rows.count(far) > 0.85 * errors.sizes)] = np.nan
+    if not errors.sizes.all():
+        singles_us = np.where(rows.spread(errors.sizes == 0), intervals, singles_us)
+    lost, false = rows.count(long) / (rows.sizes - 1), rows.count(short) / (rows.sizes - 1) / 2
+    return _guess(best, singles_us, rows.steps(singles_us), lost, false)
 
 
-def _next_guess(found: Alignment, floor_us: float) -> Guess:
-    return _guess(found.links_us, found.counts == 1, found.lost_share, found.false_share, floor_us)
+def _next_guess(found: Alignments) -> Guesses:
+    singles_us, shares = np.where(found.counts == 1, found.links_us(), np.nan), found.shares()
+    changes_us = singles_us - found.before(singles_us)
+    return _guess(found, singles_us, changes_us, shares.lost, shares.false)
 
 
 def _guess(
-    links_us: FloatArray, single: BoolArray, lost: float, false: float, floor_us: float
-) -> Guess:
-    singles = trimmed(links_us[single])
-    centre_us = float(singles.sum()) / len(singles)
+    best: Alignments,
+    singles_us: FloatArray,
+    changes_us: FloatArray,
+    lost: FloatArray,
+    false: FloatArray,
+) -> Guesses:
+    """Guess from the single intervals and from how each differs from the last. Others are NaN."""
+    rows, floor_us, guesses = best.rows, best.floor_us, np.empty(len(lost), GUESS)
+    singles, changes = rows.ordered(singles_us).trimmed(), rows.ordered(np.abs(changes_us))
+    guesses["centre_us"], sd_us = singles.mean_and_sd()
     # A few intervals can agree by chance, so small samples claim less.
-    slack = 1 + 3 / len(singles)
-    sd_us = slack * math.sqrt(float((singles - centre_us) @ (singles - centre_us)) / len(singles))
-    change_us, follow = sd_us, 0.0
-    changes = np.sort(np.abs(links_us[1:] - links_us[:-1])[single[1:] & single[:-1]])
-    if len(changes) > 2:
-        change_us = 1.2 * slack * quantile(changes, 0.45)
-        if change_us < 0.7 * sd_us:
-            near = np.searchsorted(changes, 4 * max(change_us, floor_us)) / (len(changes) + 2)
-            follow = min(float(near), 0.97)
-    return Guess(
-        centre_us=centre_us,
-        reach_us=_REACH_SDS * max(sd_us, floor_us),
-        tail=0.6,
-        change_us=max(change_us, floor_us),
-        follow=follow,
-        lost=min(max(lost, 0.01), 0.95),
-        false=min(max(false, 0.003), 0.3),
-    )
+    slack = 1 + 3 / np.maximum(singles.sizes, 1)
+    sd_us *= slack
+    change_us = np.where(changes.sizes > 2, 1.2 * slack * changes.quantile(0.45), sd_us)
+    guesses["change_us"] = np.maximum(change_us, floor_us)
+    near = (changes.table < 4 * guesses["change_us"][:, None]).sum(axis=1) / (changes.sizes + 2)
+    guesses["follow"] = np.minimum(near, 0.97) * (change_us < 0.7 * sd_us)
+    guesses["reach_us"], guesses["tail"] = _REACH_SDS * np.maximum(sd_us, floor_us), _ROUGH_TAIL
+    guesses["lost"], guesses["false"] = lost.clip(0.01, 0.95), false.clip(0.003, 0.3)
+    return guesses

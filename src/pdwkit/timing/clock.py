@@ -1,14 +1,12 @@
-"""The best reading of a train's arrival times."""
-
-import math
+"""The best reading of trains' arrival times."""
 
 import numpy as np
 
-from pdwkit.arrays import FloatArray
-from pdwkit.timing.alignment import Alignment
-from pdwkit.timing.chain import FEW_FLAWS, align_chain
+from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.timing.alignment import Alignments
+from pdwkit.timing.chain import FEW_FLAWS, align_chains
 from pdwkit.timing.frames import MAX_LEVELS, align_frames
-from pdwkit.timing.robust import quantile, step_of
+from pdwkit.timing.rows import Rows
 
 # No interval is taken as exact to better than this share, so a train without noise reads like one
 # with very little.
@@ -21,21 +19,34 @@ _LEAST_SWING = 0.019
 _LEAST_EXACT_PULSES = 24
 
 
-def time_step_us(toa_us: FloatArray) -> float:
-    """Return the step in which the receiver's clock moves, or 0 if none shows."""
-    intervals = toa_us[1:] - toa_us[:-1]
-    usual_us = _usual_us(toa_us)
-    step_us = step_of(intervals, _FINEST_SHARE * usual_us)
+def distinct_times(rows: Rows, toa_us: FloatArray) -> tuple[Rows, IntArray, IntArray]:
+    """Keep the first of equal times, in the trains that can be aligned, as `Rows.select` does."""
+    return rows.select(rows.steps(toa_us) != 0, least=3)
+
+
+def clock_of(rows: Rows, toa_us: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return for each train the step of its clock, or 0, and the least error of an interval."""
+    ordered = rows.ordered(rows.steps(toa_us))
+    # This is neither a stump left by a false pulse, nor a pause.
+    usual_us = ordered.quantile(0.35)
+    steps_us = ordered.grid_step(_FINEST_SHARE * usual_us)
+    for row in steps_us.nonzero()[0].tolist():
+        steps_us[row] *= _is_clock_step(toa_us[rows[row]], steps_us[row], usual_us[row])
+    rounding_us = 4 * np.spacing(np.maximum(-toa_us[rows.starts], toa_us[rows.lasts]))
+    return steps_us, np.max([_FINEST_SHARE * usual_us, _SD_PER_STEP * steps_us, rounding_us], 0)
+
+
+def _is_clock_step(toa_us: FloatArray, step_us: float, usual_us: float) -> bool:
+    """Say whether a grid that the intervals lie on is the receiver's."""
     single = toa_us.astype(np.float32)
-    if 0 < step_us == np.spacing(single[0]) and (single == toa_us).all():
-        return step_us  # stored as float32, whose step is known however coarse it is
-    if not 0 < step_us <= _COARSEST_STEP_SHARE * usual_us:
-        return 0.0
+    if step_us == np.spacing(single[0]) and (single == toa_us).all():
+        return True  # stored as float32, whose step is known however coarse it is
+    if step_us > _COARSEST_STEP_SHARE * usual_us:
+        return False
     # A clock's steps start from zero; levels that happen to be evenly spaced do not.
-    steps = intervals.min() / step_us
-    if abs(steps - round(steps)) > 0.05 + 0.002 * steps:
-        return 0.0
-    return 0.0 if _exact(np.rint(intervals / step_us)) else step_us
+    steps = (toa_us[1:] - toa_us[:-1]) / step_us
+    fewest = steps.min()
+    return abs(fewest - round(fewest)) <= 0.05 + 0.002 * fewest and not _exact(np.rint(steps))
 
 
 def _exact(steps: FloatArray) -> bool:
@@ -57,20 +68,9 @@ def _exact(steps: FloatArray) -> bool:
     )
 
 
-def floor_us(toa_us: FloatArray, step_us: float) -> float:
-    """Return the least error that an interval can be taken to have."""
-    rounding_us = 4 * math.ulp(max(-toa_us[0], toa_us[-1]))
-    return max(_FINEST_SHARE * _usual_us(toa_us), _SD_PER_STEP * step_us, rounding_us)
-
-
-def _usual_us(toa_us: FloatArray) -> float:
-    """Return an interval that is neither a stump left by a false pulse, nor a pause."""
-    return quantile(np.sort(toa_us[1:] - toa_us[:-1]), 0.35)
-
-
-def align(toa_us: FloatArray, least_us: float) -> Alignment:
-    """Find the lost and the false pulses among three or more rising times."""
-    best = align_chain(toa_us, least_us)
-    if best.flaws > FEW_FLAWS:
-        best = max([best, *align_frames(toa_us, least_us)], key=lambda found: found.score)
+def align(rows: Rows, toa_us: FloatArray, floor_us: FloatArray) -> Alignments:
+    """Find the lost and the false pulses in trains of three or more rising times."""
+    best = Alignments.as_received(rows, toa_us, floor_us)
+    align_chains(best)
+    align_frames(best, best.shares().flaws > FEW_FLAWS)
     return best

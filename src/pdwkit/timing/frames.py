@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.jit import kernel
-from pdwkit.timing.alignment import BREAK_ODDS, MAX_SKIPPED, Alignment, trace_back
+from pdwkit.timing.alignment import BREAK_ODDS, MAX_SKIPPED, Alignments, Trellis
 from pdwkit.timing.robust import median, robust_sd
+from pdwkit.timing.rows import count_within
 
 MAX_LEVELS = 16
 # The longest frame sought leaves room to see that a frame has more levels than that.
@@ -23,41 +24,44 @@ _SMEARED_SDS, _FEWER_FRAMES = 7, 6
 _SLOT_SHARE = 0.28
 _MAX_LINK_PULSES = 48
 _REACH_SDS = 8
+_FALSE_SHARE = 0.05
 
 
-def align_frames(toa_us: FloatArray, floor_us: float) -> list[Alignment]:
-    """Return an alignment for each likely frame of two or more intervals.
+def align_frames(best: Alignments, chosen: BoolArray) -> None:
+    """Improve those of the chosen trains that are better read as a frame of two or more intervals.
 
+    >>> from pdwkit.timing.rows import Rows
     >>> times = np.delete(np.cumsum(np.tile([10.0, 30.0, 500.0], 12)), 7)
-    >>> [(found.frame_pulses, int(found.counts.sum())) for found in align_frames(times, 0.01)]
-    [(3, 35)]
+    >>> found = Alignments.as_received(Rows([35]), times, np.array([0.01]))
+    >>> align_frames(found, np.array([True]))
+    >>> found.frame_pulses, found.sent()
+    (array([3]), array([35]))
     """
-    found = []
-    for frame_us, sd_us in _recurring_lags(toa_us[:_SEARCHED_PULSES], floor_us):
-        levels_us, filled = _fold(toa_us, frame_us, sd_us)
-        # A longer frame of mostly equal intervals is a dwell, or a stable train with silences.
-        steps = np.count_nonzero(np.abs(levels_us[1:] - levels_us[:-1]) > 5 * sd_us)
-        if 2 <= len(levels_us) <= (MAX_FRAME_PULSES if steps > 3 else MAX_LEVELS):
-            found.append(align_cycle(toa_us, levels_us, sd_us, 1 - filled))
-    return found
+    for row in chosen.nonzero()[0].tolist():
+        toa_us = best.toa_us[best.rows[row]]
+        for frame_us, sd_us in _recurring_lags(toa_us[:_SEARCHED_PULSES], best.floor_us[row]):
+            levels_us, filled = _fold(toa_us, frame_us, sd_us)
+            # A longer frame of mostly equal intervals is a dwell, or a stable train with silences.
+            steps = np.count_nonzero(np.abs(levels_us[1:] - levels_us[:-1]) > 5 * sd_us)
+            if 2 <= len(levels_us) <= (MAX_FRAME_PULSES if steps > 3 else MAX_LEVELS):
+                _try_cycle(best, row, levels_us, sd_us, min(max(1 - filled, 0.01), 0.9))
 
 
-def align_cycle(toa_us: FloatArray, levels_us: FloatArray, sd_us: float, lost: float) -> Alignment:
-    """Align rising times with a known cycle of intervals, each measured to `sd_us`."""
-    size, slots = len(toa_us), len(levels_us)
-    scores = np.empty((size, slots))
-    came_from, counts = np.empty((size, slots), np.int64), np.empty((size, slots), np.int64)
-    ends_us = np.concatenate([[0.0], np.cumsum(np.resize(levels_us, slots + _MAX_LINK_PULSES))])
-    false_cost = math.log(0.05 / levels_us.mean())
-    lost = min(max(lost, 0.01), 0.9)
-    _viterbi(toa_us, ends_us, sd_us, lost, false_cost, scores, came_from, counts)
-    scores += false_cost * np.arange(size - 1, -1, -1)[:, None]
-    last = int(np.argmax(scores))
-    path = trace_back(came_from.ravel(), last)
-    kept, links = path // slots, counts.ravel()[path[1:]]
+def _try_cycle(
+    best: Alignments, row: int, levels_us: FloatArray, sd_us: float, lost: float
+) -> None:
+    """Try to align a train with a known cycle of intervals, each measured to `sd_us`."""
+    toa_us, slots, score = best.toa_us[best.rows[row]], len(levels_us), best.score[row]
+    trellis = Trellis.blank(len(toa_us), slots)
+    ends_us = np.zeros(slots + _MAX_LINK_PULSES + 1)
+    levels_us[np.arange(slots + _MAX_LINK_PULSES) % slots].cumsum(out=ends_us[1:])
+    rarity = ends_us[slots] / slots / _FALSE_SHARE
+    _viterbi(toa_us, ends_us, sd_us, lost, rarity, trellis.scores, trellis.back, trellis.counts)
     # Each level was itself read from the data, to a precision that has its price.
-    score = float(scores.flat[last] - np.log(1 + 0.1 * levels_us / sd_us).sum())
-    return Alignment(size, kept, toa_us[kept], links, np.zeros(len(links), np.bool_), score, slots)
+    base = (1 - len(toa_us)) * math.log(rarity) - np.log1p(0.1 * levels_us / sd_us).sum()
+    best.adopt(np.array([row]), trellis, best.rows.starts[row], np.array([base]))
+    if best.score[row] > score:
+        best.frame_pulses[row] = slots
 
 
 def _recurring_lags(toa_us: FloatArray, floor_us: float) -> list[tuple[float, float]]:
@@ -69,8 +73,7 @@ def _recurring_lags(toa_us: FloatArray, floor_us: float) -> list[tuple[float, fl
     narrowest = float((lags[least:] - lags[:-least]).min())
     # Of a few values, the closest are much closer than the noise.
     width_us = max(narrowest * (5 + 40 / least), 6 * floor_us)
-    tally = np.empty(len(lags), np.int64)
-    _count_within(lags, width_us, tally)
+    tally = count_within(lags, width=width_us)
     # A long lag has fewer chances to occur, as it must end before the train does.
     shares = tally / np.maximum(np.searchsorted(toa_us, toa_us[-1] - lags + width_us), size / 2)
 
@@ -137,55 +140,44 @@ def shortest_cycle(levels_us: FloatArray, sd_us: float) -> FloatArray:
 
 
 @kernel
-def _count_within(ordered: FloatArray, width: float, tally: IntArray) -> None:
-    stop = 0
-    for start in range(len(ordered)):
-        while stop < len(ordered) and ordered[stop] <= ordered[start] + width:
-            stop += 1
-        tally[start] = stop - start
-
-
-@kernel
 def _viterbi(
     toa_us: FloatArray,
     ends_us: FloatArray,
     sd_us: float,
     lost: float,
-    false_cost: float,
+    rarity: float,
     scores: FloatArray,
-    came_from: IntArray,
+    back: IntArray,
     counts: IntArray,
 ) -> None:
     """Fill in the best path to each pulse in each slot. `ends_us` is the cycle's running sum."""
     size, slots = scores.shape
     log_lost = math.log(lost)
-    match = math.log((1 - lost) * 0.38 / sd_us)
+    match = math.log((1 - lost) * 0.38 / sd_us * rarity)
     leader = 0
     for i in range(size):
-        broken = scores[i - 1, leader] + math.log(BREAK_ODDS / (toa_us[i] - toa_us[i - 1]) / slots)
-        fresh = i == 0 or (i <= MAX_SKIPPED and i * false_cost > broken)
+        odds = BREAK_ODDS / (toa_us[i] - toa_us[i - 1]) / slots
+        broken = scores[i - 1, leader] + math.log(odds * rarity)
+        fresh = i == 0 or (i <= MAX_SKIPPED and broken < 0)
         for slot in range(slots):
-            scores[i, slot] = i * false_cost if fresh else broken
-            came_from[i, slot] = -1 if fresh else (i - 1) * slots + leader
-            counts[i, slot] = 0
-        for skipped in range(MAX_SKIPPED + 1):
-            j = i - 1 - skipped
-            if j < 0:
-                break
+            scores[i, slot] = 0.0 if fresh else broken
+            back[i, slot] = 0 if fresh else slots + slot - leader
+        for j in range(i - 1, i - MAX_SKIPPED - 2 if i > MAX_SKIPPED else -1, -1):
             link_us = toa_us[i] - toa_us[j]
             for slot in range(slots):
                 for count in range(1, _MAX_LINK_PULSES + 1):
-                    z = (link_us - (ends_us[slot + count] - ends_us[slot])) / sd_us
-                    if z < -_REACH_SDS:
+                    error_us = link_us - (ends_us[slot + count] - ends_us[slot])
+                    if error_us < -_REACH_SDS * sd_us:
                         break
-                    if z < _REACH_SDS:
-                        score = scores[j, slot] + skipped * false_cost + match
-                        score -= 3 * math.log(1 + z * z / 5)  # real clocks have heavy tails
-                        score += (count - 1) * log_lost
+                    if error_us < _REACH_SDS * sd_us:
                         end = (slot + count) % slots
+                        score = scores[j, slot] + match + (count - 1) * log_lost
+                        if score > scores[i, end]:
+                            # Real clocks have heavy tails.
+                            score -= 3 * math.log(1 + (error_us / sd_us) ** 2 / 5)
                         if score > scores[i, end]:
                             scores[i, end], counts[i, end] = score, count
-                            came_from[i, end] = j * slots + slot
+                            back[i, end] = (i - j) * slots + end - slot
         for slot in range(slots):
             if scores[i, slot] > scores[i, leader]:
                 leader = slot

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from pdwkit.arrays import FloatArray
-from pdwkit.timing.alignment import Alignment
+from pdwkit.arrays import BoolArray, FloatArray
 from pdwkit.timing.robust import robust_sd
 
 _QUANTILES = 128
-_FORECAST_PULSES = 6
+FORECAST_PULSES = 6
 # The spectrum covers this many intervals, at two points each, padded to find its peak finely.
 _SPECTRUM_PULSES, _SPECTRUM_SIZE = 1024, 8192
 _LEAST_STRENGTH = 0.2
@@ -45,17 +44,19 @@ def single_range(ordered: FloatArray, low_us: float) -> tuple[float, float]:
     return float(lows[likeliest(lows, np.full(len(lows), high_us))]), high_us
 
 
-def forecast(toa_us: FloatArray, rough: Alignment) -> tuple[FloatArray, float] | None:
+def forecast(
+    toa_us: FloatArray, single: BoolArray, links_us: FloatArray, mean_us: float
+) -> tuple[FloatArray, float] | None:
     """Predict the time from each pulse to the next few from the intervals a period away.
 
-    The period is found in time, where a miscounted link does no harm. Returns the predictions and
+    The links to the pulses are from a rough alignment, and span a `single` interval or not. The
+    period is found in time, where a miscounted link does no harm. Returns the predictions and
     their usual error, or None if the intervals have no period.
     """
-    single = rough.counts == 1
-    starts_us, intervals_us = rough.toa_us[:-1][single], rough.links_us[single]
+    starts_us, intervals_us = (toa_us - links_us)[single], links_us[single]
     if len(starts_us) < 4 * _NEIGHBOURS:
         return None
-    tick_us = rough.mean_us / 2
+    tick_us = mean_us / 2
     ticks = ((starts_us - starts_us[0]) / tick_us + 0.5).astype(np.int64)
     early = ticks < 2 * _SPECTRUM_PULSES
     swings = intervals_us[early] - intervals_us[early].mean()
@@ -74,9 +75,9 @@ def forecast(toa_us: FloatArray, rough: Alignment) -> tuple[FloatArray, float] |
     phases_us, values_us = starts_us[order] % period_us, intervals_us[order]
     around = np.arange(len(order))[:, None] + np.arange(_NEIGHBOURS) - _NEIGHBOURS // 2
     curve_us = np.sort(values_us[around % len(order)], axis=1)[:, _NEIGHBOURS // 2]
-    ahead_us = np.empty((len(toa_us), _FORECAST_PULSES))
+    ahead_us = np.empty((len(toa_us), FORECAST_PULSES))
     times = toa_us
-    for step in range(_FORECAST_PULSES):
+    for step in range(FORECAST_PULSES):
         times = times + np.interp(times % period_us, phases_us, curve_us)
         ahead_us[:, step] = times - toa_us
     # Each value is set against its neighbour's curve, as its own may be the value itself.

@@ -13,10 +13,12 @@ from sklearn.neural_network import MLPClassifier
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.errors import PdwkitError
 from pdwkit.progress import Progress, silent
+from pdwkit.pulses import Pulses
 from pdwkit.recognize.classifier import KIND, PRI_PATTERNS, RF_PATTERNS, EvidenceModel, logits
 from pdwkit.recognize.evidence import evidence_of
 from pdwkit.recognize.model_file import write_model
-from pdwkit.recognize.study import FIRST_LOOK_PULSES, study
+from pdwkit.recognize.study import FIRST_LOOK_PULSES, Study
+from pdwkit.timing.rows import in_batches
 from pdwkit.training.varied_trains import LabelledTrain, varied_train
 
 SHIPPED_TRAINS = 120_000
@@ -30,6 +32,7 @@ _HELD_OUT = 10
 _OWN_SHARE, _MAX_REPEATS = 0.5, 20
 _LEAST_TRAINS = 50
 _MAX_WINDOWS = 8
+_TRAINS_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -87,15 +90,16 @@ def _windows(trains: list[LabelledTrain]) -> Iterator[tuple[int, LabelledTrain]]
 def _gather(
     trains: Iterable[tuple[int, LabelledTrain]], total: int, progress: Progress
 ) -> tuple[_Examples, _Examples]:
-    rf, pri = [], []
-    for number, (pulses, rf_pattern, pri_pattern) in trains:
-        on_rf, on_pri = evidence_of(study(pulses))
-        if on_rf is not None:
-            rf.append((on_rf, RF_PATTERNS.index(rf_pattern), number))
-        if on_pri is not None:
-            pri.append((on_pri, PRI_PATTERNS.index(pri_pattern), number))
-        if number % 100 == 0:
-            progress("Fitting trains", number, total)
+    rf, pri, remaining = [], [], iter(trains)
+    while some := list(itertools.islice(remaining, _TRAINS_AT_ONCE)):
+        progress("Fitting trains", some[0][0], total)
+        heard = [(number, train) for number, train in some if len(train[0])]
+        evidence = in_batches(_evidence, [train[0] for _, train in heard])
+        for (number, train), (on_rf, on_pri) in zip(heard, evidence, strict=True):
+            if on_rf is not None:
+                rf.append((on_rf, RF_PATTERNS.index(train[1]), number))
+            if on_pri is not None:
+                pri.append((on_pri, PRI_PATTERNS.index(train[2]), number))
     progress("Fitting trains", total, total)
     if min(len(rf), len(pri)) < _LEAST_TRAINS // 2:
         raise PdwkitError("too few trains have five pulses and a frequency. Add simulated ones.")
@@ -103,6 +107,11 @@ def _gather(
         _Examples(*map(np.array, zip(*rf, strict=True))),
         _Examples(*map(np.array, zip(*pri, strict=True))),
     )
+
+
+def _evidence(trains: list[Pulses]) -> list[tuple[FloatArray | None, FloatArray | None]]:
+    rf, pri = (dict(zip(*part, strict=True)) for part in evidence_of(Study.of(trains)))
+    return [(rf.get(number), pri.get(number)) for number in range(len(trains))]
 
 
 def _learn(
