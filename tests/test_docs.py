@@ -72,7 +72,7 @@ def follow(tmp_path, monkeypatch, capfd):
 
     def run_line(line):
         program, *words = shlex.split(line, comments=True)
-        if program == "pdwkit" and "*" not in line:  # in this process, to spare the start-up
+        if program == "pdwkit":  # in this process, to spare the start-up
             assert main(words) == 0, line
         elif program not in ("pip", "make"):
             subprocess.run(["bash", "-o", "pipefail", "-c", line], check=True)
