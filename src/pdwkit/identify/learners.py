@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from pdwkit import identify
 from pdwkit.arrays import FloatArray
 from pdwkit.errors import PdwkitError
+from pdwkit.identify.em import EMTransfer
 from pdwkit.identify.matching import drift
+from pdwkit.identify.online_svm import OnlineSVM
+from pdwkit.identify.online_tradaboost import OnlineTrAdaBoost
 from pdwkit.identify.signatures import MAIN_PARAMETERS, Signature
 from pdwkit.identify.storage import Entry
+from pdwkit.identify.tradaboost import TrAdaBoostSVM
+from pdwkit.identify.transfer import TransferClassifier
 
 # One against one, the work grows with the square of the number of names.
 MOST_ENTRIES = 300
@@ -35,7 +39,7 @@ class Voter:
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         rows, names, self._fill = _source(entries)
-        self._model = identify.OnlineSVM(C=_PENALTY, gamma=_GAMMA).fit(rows, names)
+        self._model = OnlineSVM(C=_PENALTY, gamma=_GAMMA).fit(rows, names)
 
     def vote(self, seen: Signature) -> str:
         """Return the name that wins the vote."""
@@ -51,16 +55,16 @@ def guess_names(
     given = [labels.get(emitter) for emitter in heard]
     model: Any
     if method == "online":
-        model = identify.OnlineSVM(C=_PENALTY, gamma=_GAMMA).fit(source, names)
+        model = OnlineSVM(C=_PENALTY, gamma=_GAMMA).fit(source, names)
         for row, name in zip(target, given, strict=True):
             if name is not None:
                 model.partial_fit([row], [name])
     else:
         model = {
-            "tradaboost": identify.TrAdaBoostSVM(C=_PENALTY, gamma=_GAMMA),
-            "em": identify.EMTransfer(),
-            "online-tradaboost": identify.OnlineTrAdaBoost(C=_PENALTY, gamma=_GAMMA),
-            "transfer": identify.TransferClassifier(),
+            "tradaboost": TrAdaBoostSVM(C=_PENALTY, gamma=_GAMMA),
+            "em": EMTransfer(),
+            "online-tradaboost": OnlineTrAdaBoost(C=_PENALTY, gamma=_GAMMA),
+            "transfer": TransferClassifier(),
         }[method]
         domain = np.repeat([1, -1], [len(source), len(target)])
         model.fit(np.vstack([source, target]), np.array([*names, *given], dtype=object), domain)
