@@ -6,6 +6,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_blobs, make_circles
 from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from pdwkit.identify import (
@@ -16,6 +17,7 @@ from pdwkit.identify import (
     TransferClassifier,
 )
 from pdwkit.identify.feature_space import residuals
+from pdwkit.identify.tradaboost import svm_predictions
 from pdwkit.reproduce.transfer_methods import accuracy, batch_svm
 from pdwkit.reproduce.transfer_tasks import Task, shift_task
 
@@ -172,3 +174,10 @@ def test_classes_keep_their_names_when_features_are_strongly_correlated(seed):
         target=flattened(task.target, task.target_labels),
     )
     assert accuracy("TransferClassifier", task, np.zeros(len(task.target), bool)) > 95
+
+
+@pytest.mark.parametrize("classes", [2, 3, 7])
+def test_predictions_by_matrix_products_are_the_svms_own(classes):
+    X, y = make_blobs(2000, centers=classes, cluster_std=4, random_state=0)
+    svm = SVC(C=10, gamma=0.2).fit(X[:500], y[:500])
+    np.testing.assert_array_equal(svm_predictions(svm, X), svm.predict(X))

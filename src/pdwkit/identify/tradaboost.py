@@ -1,6 +1,7 @@
 """The second paper's Algorithm 1, with its misprints put right."""
 
 import math
+from itertools import combinations
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -9,10 +10,15 @@ from numpy.typing import ArrayLike
 from sklearn.dummy import DummyClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from sklearn.utils import check_scalar
+from sklearn.utils import check_scalar, gen_batches
 
-from pdwkit.arrays import FloatArray
+from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.identify.domains import Classifier, one_hot
+
+# Kernel values at a time, which fit the processor's cache.
+_KERNEL_CELLS = 100_000
+# Below this a kernel value counts for nothing, and single floats turn slow.
+_LEAST_EXPONENT = -60.0
 
 
 class TrAdaBoostSVM(Classifier):
@@ -65,11 +71,11 @@ class TrAdaBoostSVM(Classifier):
         for _ in range(self.n_estimators):
             # Weights that summed to 1 would divide C by the number of rows.
             self.weights_ = weights = weights / weights.mean()
-            model = self._svm().fit(rows, codes, sample_weight=weights)
+            model = self._svm(rows).fit(rows, codes, sample_weight=weights)
             if not (sources and targets and classes > 1):
                 rounds.append((model, 1.0))
                 break
-            wrong = model.predict(rows) != codes
+            wrong = svm_predictions(model, rows) != codes
             error = float(np.average(wrong[target], weights=weights[target]))
             self.errors_.append(error)
             # No error on n rows is taken as half a row's, which keeps the vote finite.
@@ -96,10 +102,41 @@ class TrAdaBoostSVM(Classifier):
         rows = self.scaler_.transform(rows)
         shares = np.zeros((len(rows), len(self.classes_)))
         for model, vote in zip(self.estimators_, self.estimator_weights_, strict=True):
-            shares += vote * one_hot(model.predict(rows), len(self.classes_))
+            shares += vote * one_hot(svm_predictions(model, rows), len(self.classes_))
         return shares
 
-    def _svm(self) -> Any:
+    def _svm(self, rows: FloatArray) -> Any:
         if len(self.classes_) == 1:
             return DummyClassifier()
-        return SVC(C=self.C, gamma=self.gamma, random_state=self.random_state)
+        named = {"scale": 1 / (rows.shape[1] * (rows.var() or 1)), "auto": 1 / rows.shape[1]}
+        gamma = named.get(str(self.gamma), self.gamma)
+        return SVC(C=self.C, gamma=gamma, random_state=self.random_state)
+
+
+def svm_predictions(svm: Any, rows: FloatArray) -> IntArray:
+    """Do an RBF SVM's `predict` by matrix products, several times as fast as its own loop."""
+    if not isinstance(svm, SVC):
+        return np.asarray(svm.predict(rows))
+    vectors, classes = svm.support_vectors_, len(svm.classes_)
+    # One product of these gives minus gamma times each squared distance.
+    left = np.column_stack([rows, (rows**2).sum(axis=1), np.ones(len(rows))])
+    right = svm.gamma * np.vstack(
+        [2 * vectors.T, -np.ones(len(vectors)), -(vectors**2).sum(axis=1)]
+    )
+    ends = np.cumsum([0, *svm.n_support_])
+    weights = svm.dual_coef_.T.astype(np.float32)
+    sums = np.empty((classes, len(rows), classes - 1))
+    for part in gen_batches(len(rows), _KERNEL_CELLS // len(vectors) + 1):
+        kernel = np.exp(np.maximum(left[part] @ right, _LEAST_EXPONENT, dtype=np.float32))
+        for code, own in enumerate(map(slice, ends, ends[1:])):
+            sums[code, part] = kernel[:, own] @ weights[own]
+    votes = np.zeros((classes, len(rows)), np.int64)
+    for (one, other), intercept in zip(
+        combinations(range(classes), 2), svm.intercept_, strict=True
+    ):
+        decision = sums[one, :, other - 1] + sums[other, :, one] + intercept
+        # With two classes, scikit-learn turns the signs round.
+        wins = decision < 0 if classes == 2 else decision > 0
+        votes[one] += wins
+        votes[other] += ~wins
+    return np.asarray(svm.classes_[votes.argmax(axis=0)])
