@@ -58,6 +58,15 @@ def test_a_folder_of_results_pools_its_windows(tmp_path, capsys):
     assert (tmp_path / "0" / "report.html").read_text() == "before"
 
 
+def test_each_folder_of_results_has_its_own_means(tmp_path, capsys):
+    for seed, name in enumerate(["auto/a", "auto/b", "box/a", "box/b"]):
+        write_folder(tmp_path / name, 500, seed)
+    *rows, auto, box = run_json(capsys, tmp_path / "auto", tmp_path / "box", "--truth", "label")
+    assert box["path"] == f"all 2 in {tmp_path / 'box'}"
+    assert auto["ari"] == pytest.approx((rows[0]["ari"] + rows[1]["ari"]) / 2)
+    assert box["ari"] == pytest.approx((rows[2]["ari"] + rows[3]["ari"]) / 2)
+
+
 def test_an_empty_capture_has_no_figures(tmp_path, capsys):
     (tmp_path / "empty.csv").write_text("label,emitter\n")
     (row,) = run_json(capsys, tmp_path / "empty.csv", "--truth", "label")

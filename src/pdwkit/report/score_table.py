@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -55,14 +56,19 @@ def _figure(score: Score, key: str) -> float | None:
 
 
 def _overall(scored: Sequence[Scored]) -> list[Row]:
-    """Return means over the captures; the Turing score is the median of all their windows."""
-    by_column: dict[str, list[Score]] = {}
+    """Return means over each named folder's captures, and over those named one by one.
+
+    The Turing score is the median of all their windows.
+    """
+    groups: dict[tuple[Path | None, str], list[Score]] = {}
     for each in scored:
-        by_column.setdefault(each.labels, []).append(each.score)
+        groups.setdefault((each.within, each.labels), []).append(each.score)
+    several = len({each.within for each in scored}) > 1
     rows: list[Row] = []
-    for labels, scores in by_column.items():
+    for (within, labels), scores in groups.items():
         if len(scores) > 1:
-            row: Row = {"path": f"all {len(scores):,}", "labels": labels}
+            where = f" in {within}" if several and within else ""
+            row: Row = {"path": f"all {len(scores):,}{where}", "labels": labels}
             row["pulses"] = sum(score.pulses for score in scores)
             for key in _FIGURES:
                 known = [v for s in scores if (v := _figure(s, key)) is not None]

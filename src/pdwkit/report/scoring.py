@@ -20,9 +20,13 @@ log = logging.getLogger("pdwkit")
 
 @dataclass(frozen=True)
 class Scored:
-    """The score of one column of one table or result folder."""
+    """The score of one column of one table or result folder.
+
+    `within` is the folder of result folders that the user named, if it came from one.
+    """
 
     path: Path
+    within: Path | None
     labels: str
     score: Score
 
@@ -31,14 +35,14 @@ def score_paths(
     paths: Sequence[Path], truth: str, labels: Sequence[str], report: bool, progress: Progress
 ) -> list[Scored]:
     """Score each column of each path. A folder of result folders stands for all of them."""
-    found = [each for path in paths for each in _results_in(path)]
+    found = [(each, None if each == path else path) for path in paths for each in _results_in(path)]
     scored = []
-    for done, path in enumerate(found):
+    for done, (path, within) in enumerate(found):
         progress("Scoring", done, len(found))
         true, columns = _read(path, truth, labels)
         for column in columns:
             try:
-                scored.append(Scored(path, column.name, score(true, column)))
+                scored.append(Scored(path, within, column.name, score(true, column)))
             except PdwkitError as error:
                 raise PdwkitError(f"{printable(path)}: {error}") from error
             if report and column.name == LABEL and (path / REPORT_FILE).is_file():
