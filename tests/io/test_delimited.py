@@ -10,7 +10,7 @@ import pytest
 from pdwkit.errors import PdwkitError
 from pdwkit.io import delimited, spill, text
 from pdwkit.io.capture import open_capture
-from pdwkit.io.tables import open_table
+from pdwkit.io.tables import load_table
 
 NAMES = "toa_us,rf_mhz,pw_us,pa_db,aoa_deg,label"
 
@@ -143,7 +143,7 @@ def test_no_rows(content, saved, read):
 
 def test_a_column_widens_as_its_cells_do(saved, small_blocks):
     rows = [f'{n},{n},{n},"two\nlines"' for n in range(300)]
-    table = open_table(saved("\n".join(["a,b,c,d", *rows, "300,0.5,x,y\n"]))).collect()
+    table = load_table(saved("\n".join(["a,b,c,d", *rows, "300,0.5,x,y\n"]))).frame.lazy().collect()
     assert table.dtypes == [pl.Int64, pl.Float64, pl.String, pl.String]
     assert table.rows() == [
         *((n, n, str(n), "two\nlines") for n in range(300)),
@@ -152,8 +152,8 @@ def test_a_column_widens_as_its_cells_do(saved, small_blocks):
 
 
 def test_other_columns_are_carried_as_written(saved):
-    table = open_table(saved("id,toa_us,aoa,serial,note\n#1,1,045,007,n/a\n#2,2,090,010,a b\n"))
-    assert table.collect().rows() == [("#1", 1, 45, "007", "n/a"), ("#2", 2, 90, "010", "a b")]
+    table = load_table(saved("id,toa_us,aoa,serial,note\n#1,1,045,007,n/a\n#2,2,090,010,a b\n"))
+    assert table.frame.rows() == [("#1", 1, 45, "007", "n/a"), ("#2", 2, 90, "010", "a b")]
 
 
 def test_blank_cells_lose_a_value_and_a_blank_time_a_row(saved, read):
@@ -194,6 +194,17 @@ def test_a_fault_in_a_late_block_has_its_line(saved, small_blocks):
     lines = ["toa_us;pw_us", *(f"{n},5;1,5" if n % 7 else "" for n in range(400)), "400,5;wide\n"]
     with pytest.raises(PdwkitError, match=r'\(line 402\), column "pw_us": "wide"'):
         open_capture(saved("\n".join(lines)))
+
+
+def test_comments_among_clean_rows_are_counted_as_lines(saved, small_blocks):
+    notes = ["# next, dwell", "", "// 1,2", "% x"]
+    lines = ["toa_us,pw_us", *(f"{n},1.5" if n % 3 else notes[n % 4] for n in range(1, 400))]
+    table = load_table(saved("\r\n".join([*lines, ""])))
+    times = table.frame.lazy().collect()["toa_us"]
+    assert [table.place(row) for row in range(len(times))] == [
+        f"row {row} (line {time + 1})" for row, time in enumerate(times, 1)
+    ]
+    assert len(times) == 266
 
 
 def test_unpacking_has_a_limit(saved):

@@ -14,7 +14,7 @@ import xlsxwriter
 
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.io.capture import open_capture
-from pdwkit.io.tables import open_table, write_table
+from pdwkit.io.tables import load_table, write_table
 
 BY_NUMBER = {
     "column": {"toa": 1, "rf": 2, "pw": 3, "pa": 4, "aoa": 5},
@@ -105,7 +105,7 @@ def test_what_is_not_a_table_is_refused():
 @pytest.mark.parametrize("extension", WRITTEN)
 def test_what_is_written_is_read_back(extension, clean, tmp_path):
     write_table(clean, path := tmp_path / f"a.{extension}")
-    assert open_table(path).collect().equals(clean)
+    assert load_table(path).frame.lazy().collect().equals(clean)
 
 
 @pytest.mark.parametrize("extension", [*WRITTEN, "h5"])
@@ -182,6 +182,13 @@ def test_files_that_would_fill_the_memory_are_refused(tmp_path):
     for path in tmp_path.iterdir():
         with pytest.raises(PdwkitError, match="limit"):
             open_capture(path)
+
+
+@pytest.mark.parametrize("gap", [",", ",\r\n  "])
+def test_a_long_json_list_keeps_nanoseconds(gap, tmp_path, read):
+    items = (f'{{"toa_s": 1700000000.{n:09}{gap}"pw_us": 2}}' for n in range(1, 70_000))
+    (tmp_path / "a.json").write_bytes(f"[{gap.join(items)}]".encode())
+    np.testing.assert_allclose(read(tmp_path / "a.json")[0].toa_us, np.arange(1, 70_000) / 1000)
 
 
 def test_json_lines_keep_nanoseconds_and_take_missing_keys(tmp_path, read):

@@ -62,6 +62,7 @@ def test_text_stays_text_in_a_spreadsheet(capture, tmp_path):
     ]
     first, second = csv.DictReader((tmp_path / "emitters.csv").read_text("utf-8-sig").splitlines())
     assert (json.loads(first["pri_levels_us"]), second["group"]) == ([1, 2], "'=1+1")
+    assert second["pri_levels_us"] == ""
 
 
 def test_a_failure_leaves_the_earlier_results(capture, tmp_path):

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,15 +19,20 @@ from pdwkit.io.layout import HEAD_BYTES, OVERFLOW, Layout, first_lines
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.spill import gathered
 from pdwkit.io.table import Table
-from pdwkit.io.text import is_packed, text_blocks
+from pdwkit.io.text import rows_like, text_pieces, whole_lines
 from pdwkit.progress import Progress
 
 _BLOCKS_AHEAD = 2
+# A line that is blank or may be a comment. A pattern that starts with a newline is sought quickly.
+_GAP = re.compile(rb"\n([#%/][^\n]*|\r?)(?=\n)")
+
+# A block's rows, and the places among its lines of those that are no rows.
+_Parsed = tuple[pl.DataFrame, list[int]]
 
 
 def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Table:
     """Read a table of text, with whatever stands above its header."""
-    blocks = text_blocks(path, name, progress)
+    blocks = whole_lines(text_pieces(path, name, progress), name)
     head = next(blocks, b"")
     if len(head) < HEAD_BYTES:
         head += next(blocks, b"")
@@ -39,9 +45,7 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
 
     parser = _Parser(name, layout)
     body = head[sum(map(len, lines[: layout.above])) :]
-    expected_rows = (
-        None if is_packed(path) else path.stat().st_size * len(lines) / sum(map(len, lines))
-    )
+    expected_rows = rows_like(path, len(lines), sum(map(len, lines)))
     frame = gathered(parser.frames(itertools.chain([body], blocks)), expected_rows)
     return Table(
         name=name,
@@ -64,7 +68,7 @@ class _Parser:
     def frames(self, blocks: Iterable[bytes]) -> Iterator[pl.DataFrame]:
         yield pl.DataFrame(schema=self.layout.text_schema)
         # The next blocks are read and parsed meanwhile, so that no core waits for the disk.
-        ahead: deque[tuple[bytes, Future[pl.DataFrame | None]]] = deque()
+        ahead: deque[tuple[bytes, Future[_Parsed | None]]] = deque()
         with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
             for data in filter(None, map(self.layout.regular, blocks)):
                 self.schema = self.schema or self._sampled_schema(data)
@@ -78,10 +82,11 @@ class _Parser:
         """Return whether a line may be short where only spaces tell the columns apart."""
         return self.layout.separator == " " and self.layout.has_short_lines(data, frame)
 
-    def _frame(self, data: bytes, attempt: Future[pl.DataFrame | None]) -> pl.DataFrame:
-        if (frame := attempt.result()) is None:
+    def _frame(self, data: bytes, attempt: Future[_Parsed | None]) -> pl.DataFrame:
+        if (parsed := attempt.result()) is None:
             return self._untidy(data)
-        self.grid.rows += len(frame)
+        frame, gaps = parsed
+        self.grid.count(len(frame), gaps)
         return frame
 
     def _sampled_schema(self, data: bytes) -> pl.Schema:
@@ -92,9 +97,14 @@ class _Parser:
             return trial.typed(cells, trial.is_row(cells)).schema
         return self.layout.text_schema
 
-    def _clean(self, data: bytes, schema: pl.Schema) -> pl.DataFrame | None:
-        frame = self.layout.typed(data, schema)
-        return None if frame is None or self._lacks_cells(data, frame) else frame
+    def _clean(self, data: bytes, schema: pl.Schema) -> _Parsed | None:
+        frame, gaps = self.layout.typed(data, schema), {}
+        # Inside quotes, what looks like a line may be part of a cell.
+        if frame is None and b'"' not in data:
+            data, gaps = _without_gaps(data)
+            if gaps and not self.grid.is_row(self.layout.cells(b"".join(gaps.values()))).any():
+                frame = self.layout.typed(data, schema)
+        return None if frame is None or self._lacks_cells(data, frame) else (frame, list(gaps))
 
     def _untidy(self, data: bytes) -> pl.DataFrame:
         cells = self.layout.cells(data)
@@ -127,3 +137,11 @@ class _Parser:
     def _refuse(self, index: int, problem: str) -> None:
         line = self.first_line + self.grid.rows + len(self.grid.skipped) + index
         raise PdwkitError(f"{self.name}: line {line} {problem}.")
+
+
+def _without_gaps(data: bytes) -> tuple[bytes, dict[int, bytes]]:
+    """Take out the lines that `_GAP` finds, and return them by their places."""
+    first, *parts = _GAP.split(b"\n" + data)
+    gaps, runs = parts[::2], [first, *parts[1::2]]
+    places = itertools.accumulate(run.count(b"\n") + 1 for run in runs)
+    return b"".join(runs)[1:], {n - 1: gap + b"\n" for n, gap in zip(places, gaps, strict=False)}

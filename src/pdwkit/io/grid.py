@@ -1,8 +1,8 @@
 """The cells of a text file or a sheet, below its header, as typed rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import numpy as np
 import polars as pl
 
 from pdwkit.io.cells import Mark, as_numbers
@@ -38,10 +38,13 @@ class Grid:
 
     def typed(self, cells: pl.DataFrame, is_row: pl.Series) -> pl.DataFrame:
         """Return the rows among lines of text, with each column of numbers as numbers."""
-        others = is_row.not_().arg_true().to_numpy()
-        self.skipped += (self.rows + others - np.arange(len(others))).tolist()
-        self.rows += len(cells) - len(others)
+        self.count(int(is_row.sum()), is_row.not_().arg_true())
         return pl.DataFrame(map(self._typed, cells.filter(is_row)))
+
+    def count(self, rows: int, others: Iterable[int]) -> None:
+        """Move on past so many rows, and the other lines at these places among them."""
+        self.skipped += [self.rows + place - before for before, place in enumerate(others)]
+        self.rows += rows
 
     def _typed(self, text: pl.Series) -> pl.Series:
         # A serial number such as 007 would not survive as a number. A bearing such as 045 does.

@@ -15,8 +15,8 @@ from pdwkit.io.cells import SAMPLE_ROWS, as_numbers, outgrows_a_float, was_round
 from pdwkit.io.limits import check_whole
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.spill import gathered
-from pdwkit.io.table import Table
-from pdwkit.io.text import text_blocks
+from pdwkit.io.table import BLOCK_ROWS, Table
+from pdwkit.io.text import rows_like, text_pieces, whole_lines
 from pdwkit.progress import Progress
 
 # Python writes these, though JSON has no such numbers.
@@ -26,17 +26,24 @@ _LONG_NUMBER = re.compile(rb'"([^"\\]{1,80})":\s*(\d{9,19}\.\d+)(?=\s*[,}])')
 
 def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Table:
     """Read the objects. Each key is a column, which is blank where an object lacks it."""
-    blocks = text_blocks(path, name, progress)
-    head = next(blocks, b"")
-    if head.lstrip().startswith(b"["):
-        whole = bytearray()
-        for block in itertools.chain([head], blocks):
-            whole += block
-            check_whole(name, path.stat().st_size, len(whole))
-        records = msgspec.json.decode(_valid(bytes(whole)), type=list[dict[str, object]])
-        frame = pl.DataFrame(records, infer_schema_length=None, strict=False)
-        return Table(name=name, frame=frame)
-    return Table(name=name, frame=gathered(_frames(itertools.chain([head], blocks), name)))
+    pieces = text_pieces(path, name, progress)
+    head = next(pieces, b"")
+    pieces = itertools.chain([head], pieces)
+    is_list = head.lstrip().startswith(b"[")
+    blocks = _as_lines(pieces, path, name) if is_list else whole_lines(pieces, name)
+    rows = rows_like(path, head.count(b"{"), len(head))
+    return Table(name=name, frame=gathered(_frames(blocks, name), rows))
+
+
+def _as_lines(pieces: Iterable[bytes], path: Path, name: str) -> Iterator[bytes]:
+    """Yield a list's items as blocks with a line for each."""
+    whole = bytearray()
+    for piece in pieces:
+        whole += piece
+        check_whole(name, path.stat().st_size, len(whole))
+    items = msgspec.json.decode(_valid(bytes(whole).replace(b"\n", b" ")), type=list[msgspec.Raw])
+    for start in range(0, len(items), BLOCK_ROWS):
+        yield b"\n".join(items[start : start + BLOCK_ROWS])
 
 
 def _frames(blocks: Iterable[bytes], name: str) -> Iterator[pl.DataFrame]:

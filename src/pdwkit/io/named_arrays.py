@@ -95,7 +95,7 @@ def side_by_side(source: Any, name: str) -> Frame:
             return table_of(arrays, name).frame.lazy().collect()
         return table_of(_rows(source, rows), name).frame.lazy().collect()
 
-    return gathered(map(part, starts))
+    return gathered(map(part, starts), _length(first))
 
 
 def _lies_across(array: Any) -> bool:
@@ -111,4 +111,6 @@ def _length(array: Any) -> int:
 def _rows(array: Any, rows: slice) -> Any:
     if not array.ndim:
         return np.atleast_1d(array[()])
-    return np.array(array[:, rows].T if _lies_across(array) else array[rows])
+    part = array[:, rows].T if _lies_across(array) else array[rows]
+    # A mapped file may change while its rows are in use.
+    return np.array(part) if isinstance(part, np.memmap) else part

@@ -30,21 +30,25 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
         limits.check_archive(path, name)
         _check_extent(path, name)
     book = fastexcel.read_excel(path.read_bytes())
-    found = {}
+    headers, best = {}, None
     for sheet in book.sheet_names:
-        head = _cells(book, sheet, 2 * limits.PREAMBLE_LINES)
+        # The library parses a whole sheet however few rows are asked for, so each is loaded once.
+        cells = _cells(book, sheet)
+        head = cells.head(2 * limits.PREAMBLE_LINES)
         rows = [[(cell or "").strip() for cell in row] for row in head.iter_rows()]
         if (header := find_header(rows, options.columns.values())).names:
-            found[sheet] = header, rows[header.body : header.body + SAMPLE_ROWS]
-    if not found:
+            headers[sheet] = header
+            if max(headers, key=lambda each: _fields_named(headers[each], options)) == sheet:
+                best = sheet, cells, rows[header.body : header.body + SAMPLE_ROWS]
+    if best is None:
         return Table(name=name, frame=pl.DataFrame())
-    sheet = max(found, key=lambda each: _fields_named(found[each][0], options))
-    header, sample = found[sheet]
+    sheet, cells, sample = best
+    header = headers.pop(sheet)
 
-    cells = _cells(book, sheet)[header.body :, : len(header.names)]
+    cells = cells[header.body :, : len(header.names)]
     cells.columns = header.names
     grid = Grid(header, decimal_mark(cell for row in sample for cell in row))
-    others = [other for other in found if other != sheet]
+    others = list(headers)
     return Table(
         name=name,
         frame=grid.typed(cells, grid.is_row(cells)),
@@ -56,10 +60,10 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
     )
 
 
-def _cells(book: fastexcel.ExcelReader, sheet: str, rows: int | None = None) -> pl.DataFrame:
+def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
     """Return every cell as text. The library's own text has nine decimals, too few for seconds."""
     text, numbers = (
-        book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=kind).to_polars()
+        book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
         for kind in ("string", "float")
     )
     written = pl.col("text")

@@ -67,11 +67,6 @@ def is_named_as_capture(path: Path) -> bool:
     return _extension(path) in known - {"txt", "json"} or is_recording(path)
 
 
-def open_table(path: str | Path) -> pl.LazyFrame:
-    """Return a file's rows, whatever its format and its columns."""
-    return load_table(path).frame.lazy()
-
-
 def check_writable(folder: str | Path) -> None:
     """Refuse a folder that cannot take files, before the work is done. Leaves nothing behind."""
     place = Path(folder).absolute()
@@ -131,7 +126,8 @@ def write_text(
     for index, kind in enumerate(schema.dtypes()):
         cell = pl.nth(index)
         if kind.is_nested():
-            cell = pl.struct(cell.alias("value")).struct.json_encode().str.slice(9).str.head(-1)
+            text = pl.struct(cell.alias("value")).struct.json_encode().str.slice(9).str.head(-1)
+            cell = pl.when(cell.is_not_null()).then(text)
         elif kind == pl.Binary:
             cell = cell.bin.encode("hex")
         elif kind == pl.Duration:

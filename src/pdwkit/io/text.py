@@ -4,7 +4,7 @@ import codecs
 import gzip
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -22,32 +22,42 @@ _TELLING_LINES = re.compile(rb"^[\x01-\x09\x0b-\x7f]*+[^\n]+\n?", re.MULTILINE)
 _SAMPLE_BYTES = 1 << 16
 
 
-def is_packed(path: Path) -> bool:
+def _is_packed(path: Path) -> bool:
     """Return whether a file is gzipped, whatever its name."""
     with path.open("rb") as file:
         return file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
 
 
-def text_blocks(path: Path, name: str, progress: Progress) -> Iterator[bytes]:
-    """Yield a file's text in pieces that end where a line does, outside any quoted cell."""
-    size = path.stat().st_size
+def rows_like(path: Path, rows: int, size: int) -> float | None:
+    """Estimate a file's rows from those in `size` bytes of its text, unless it is packed."""
+    return None if _is_packed(path) else path.stat().st_size * rows / max(size, 1)
+
+
+def text_pieces(path: Path, name: str, progress: Progress) -> Iterator[bytes]:
+    """Yield a file's text in pieces that may end anywhere."""
+    size, total = path.stat().st_size, 0
     with path.open("rb") as file:
-        stream = gzip.GzipFile(fileobj=file) if is_packed(path) else file
-        read = _reader(stream, name)
-        rest, total = b"", 0
+        read = _reader(gzip.GzipFile(fileobj=file) if _is_packed(path) else file, name)
         while data := read(BLOCK_BYTES):
             total += len(data)
             limits.check_unpacked(name, file.tell(), total)
             progress("Reading", file.tell(), size)
-            _check_lines(name, rest, data)
-            end = data.rfind(b"\n") + 1
-            if b'"' in rest or b'"' in data:
-                end = _outside_quotes(rest, data, end)
-            if end:
-                yield b"".join((rest, memoryview(data)[:end]))
-            rest = data[end:] if end else rest + data
-        if rest:
-            yield rest
+            yield data
+
+
+def whole_lines(pieces: Iterable[bytes], name: str) -> Iterator[bytes]:
+    """Yield the same text in blocks that end where a line does, outside any quoted cell."""
+    rest = b""
+    for data in pieces:
+        _check_lines(name, rest, data)
+        end = data.rfind(b"\n") + 1
+        if b'"' in rest or b'"' in data:
+            end = _outside_quotes(rest, data, end)
+        if end:
+            yield b"".join((rest, memoryview(data)[:end]))
+        rest = data[end:] if end else rest + data
+    if rest:
+        yield rest
 
 
 def _reader(stream: io.BufferedReader | gzip.GzipFile, name: str) -> Callable[[int], bytes]:
@@ -86,7 +96,7 @@ def _check_lines(name: str, rest: bytes, data: bytes) -> None:
         if not start:
             raise PdwkitError(
                 f"{name}: has a line of over {limits.LINE_BYTES >> 20} MiB, which is the limit. "
-                "Save it with a line for each pulse."
+                "Save it with a line for each pulse or, if it holds IQ samples, give --format."
             )
 
 
