@@ -53,13 +53,9 @@ def extract(
     if out is not None:
         write_table(table.frame, out)
         return
-    try:
-        print(",".join(table.columns))
-        for block in blocks(table.frame):
-            sys.stdout.write(block.write_csv(include_header=False))
-        sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as head, has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    print(",".join(table.columns))
+    for block in blocks(table.frame):
+        sys.stdout.write(block.write_csv(include_header=False))
 
 
 @contextmanager

@@ -4,14 +4,12 @@ import logging
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import polars as pl
 
 from pdwkit.io.messages import counted, printable
-from pdwkit.io.results import check_writable
 from pdwkit.io.spill import gathered
-from pdwkit.io.tables import write_table
+from pdwkit.io.tables import check_table_path, write_table
 from pdwkit.progress import Progress
 from pdwkit.pulses import NO_EMITTER
 from pdwkit.simulate.capture import MAX_IN_FILE, simulate_chunks
@@ -26,6 +24,7 @@ log = logging.getLogger("pdwkit")
 
 def write_file(scene: Scene, seed: int, size: int | None, path: str, progress: Progress) -> None:
     """Write a capture of about `size` pulses, and say what it holds."""
+    check_table_path(path)
     chunks = simulate_chunks(scene, seed, pulses=size, limit=MAX_IN_FILE)
     labels: set[int] = set()
     pulses = 0
@@ -38,8 +37,7 @@ def write_file(scene: Scene, seed: int, size: int | None, path: str, progress: P
             progress("Simulating", pulses, size)
             yield chunk
 
-    check_writable(Path(path).parent)
-    write_table(gathered(counting()), path)
+    write_table(gathered(counting(), size), path)
     emitters = counted(len(labels - {NO_EMITTER}), "emitter")
     log.info("%s: %s, %s.", printable(path), counted(pulses, "pulse"), emitters)
     if silent := set(range(sum(spec.count for spec in scene.emitters))) - labels:
