@@ -1,5 +1,7 @@
 """Timing and printing for the suites."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -13,6 +15,12 @@ def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 3) -> dic
             work()
             best[name] = min(best[name], time.perf_counter() - start)
     return best
+
+
+def command(*words: object) -> Callable[[], object]:
+    """Return the work of running `pdwkit` with these words, start-up included."""
+    line = [sys.executable, "-m", "pdwkit", *map(str, words)]
+    return lambda: subprocess.run(line, check=True, capture_output=True)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import print_race, print_table, race
+from benchmarks.harness import command, print_race, print_table, race
 from pdwkit.io.iq_pulses import extract_pulses
 from pdwkit.simulate.iq import Burst, digitise, render
 
@@ -49,7 +48,8 @@ def run(data: Path | None, quick: bool) -> None:
     if real:
         recordings["the real recordings, repeated"] = b"".join(path.read_bytes() for path in real)
     for title, piece in recordings.items():
-        _race(title, piece, 20_000_000 if quick else 200_000_000)
+        for size in (1_000_000, 20_000_000 if quick else 200_000_000):
+            _race(title, piece, size)
 
 
 def _accuracy(rng: np.random.Generator, width: int, snr_db: int, samples: int) -> list[object]:
@@ -124,13 +124,12 @@ def _race(title: str, piece: bytes, size: int) -> None:
         with path.open("wb") as file:
             for start in range(0, size, len(piece)):
                 file.write(piece[: size - start])
-        command = [sys.executable, "-m", "pdwkit", "extract", path, "--out", f"{folder}/a.parquet"]
         seconds = race(
             {
                 "extract_pulses": lambda: extract_pulses(path),
                 "rtl_433 -R 0": lambda: _rtl_433(path),
-                "pdwkit extract, with start-up and writing": lambda: subprocess.run(
-                    command, capture_output=True, check=True
+                "pdwkit extract, with start-up and writing": command(
+                    "extract", path, "--out", f"{folder}/a.parquet"
                 ),
             }
         )

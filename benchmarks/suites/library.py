@@ -1,6 +1,5 @@
-"""Naming emitters from a library: known and new types, a new receiver, test signals, speed."""
+"""Naming emitters from a library: known and new types, a new receiver, and test signals."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,14 +9,13 @@ import numpy as np
 import polars as pl
 
 import pdwkit
-from benchmarks.harness import print_table, race
+from benchmarks.harness import print_table
 from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError
 from pdwkit.identify.learners import guess_names
-from pdwkit.identify.library import Library, load_library
-from pdwkit.identify.sheets import sheet_entries
+from pdwkit.identify.library import Library
 from pdwkit.identify.signatures import signatures_of
-from pdwkit.identify.storage import Contents, editing
+from pdwkit.identify.storage import Contents
 from pdwkit.identify.teaching import AdaptMethod, adapt_to, teach
 from pdwkit.simulate import EmitterSpec, Scene, draw_emitters, simulate
 from pdwkit.simulate.scene import PRI_PATTERNS, RF_PATTERNS
@@ -54,7 +52,6 @@ def run(data: Path | None, quick: bool) -> None:
         test_signals(range(100, 104 if quick else 120), sort, how)
     if data:
         airex(data)
-    speed()
 
 
 def hear(pulses: pl.DataFrame, sort: bool, key: str = "name") -> Heard:
@@ -207,25 +204,3 @@ def airex(data: Path) -> None:
         ["sorted by", "known named rightly", "new called unknown", "named wrongly"],
         rows,
     )
-
-
-def speed(entries: int = 10_000) -> None:
-    rng = np.random.default_rng(0)
-    values = rng.uniform([1000, 0.3, 150], [12_000, 30, 3000], (entries, 3)).tolist()
-    sheet = [
-        {"name": f"type {i}", "rf_mhz": rf, "pw_us": pw, "pri_us": pri}
-        for i, (rf, pw, pri) in enumerate(values)
-    ]
-    emitters = hear(capture(0, 1, range(KNOWN + NEW)), sort=False).emitters
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "large.pdwlib"
-        with editing(path, create=True) as contents:
-            contents.entries = sheet_entries(sheet, "sheet") + taught(0, sort=False).entries
-        library = load_library(path)
-        seconds = race(
-            {
-                "load": lambda: load_library(path),
-                f"identify {len(emitters)} emitters": lambda: library.identify(emitters, "carrier"),
-            }
-        )
-    print_table(f"A library of {entries:,} entries", ["", "seconds"], seconds.items())

@@ -1,27 +1,93 @@
-"""Reading pulse files, beside the table library's own read of the same file."""
+"""Reading pulse files of every format, beside a library's plain read of the same file."""
 
+import gzip
+import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+import h5py
+import numpy as np
 import polars as pl
+import scipy.io
 
 from benchmarks.harness import print_race, print_table, race
 from pdwkit.io.capture import open_capture
+from pdwkit.io.results import write_results
 from pdwkit.io.tables import write_table
 from pdwkit.simulate import simulate
 
-PEERS: dict[str, Callable[[Path], object]] = {"parquet": pl.read_parquet, "csv": pl.read_csv}
 # The most memory that a fresh process holds, in MB. Linux only.
 _PEAK = """
 import re, sys
-from benchmarks.suites.reading import read
-read(sys.argv[1])
+from pdwkit.io.capture import open_capture
+sum(map(len, open_capture(sys.argv[1]).batches()))
 print(int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1000)
 """
+
+
+class Form(NamedTuple):
+    """How a file is made, its plain read, and the rows of a large one."""
+
+    write: Callable[[pl.DataFrame, Path], object]
+    plain_read: Callable[[Path], object]
+    large: int
+
+
+def _arrays(table: pl.DataFrame) -> dict[str, np.ndarray]:
+    return {column.name: column.to_numpy() for column in table if column.dtype.is_numeric()}
+
+
+def _read_hdf5(path: Path) -> object:
+    with h5py.File(path) as file:
+        return file["data"][:], file["labels"][:]
+
+
+def _write_sigmf(table: pl.DataFrame, path: Path) -> None:
+    folder = path.with_suffix("")
+    write_results(folder, open_capture(table), table["label"].to_numpy(), (), formats=["sigmf"])
+    (folder / "pulses.sigmf-meta").rename(path)
+
+
+def _write_with_gaps(table: pl.DataFrame, path: Path) -> None:
+    header = table.clear().write_csv()
+    runs = (run.write_csv(include_header=False) for run in table.iter_slices(1000))
+    path.write_text(header + "\n# next dwell\n".join(runs))
+
+
+FORMS = {
+    "a.parquet": Form(write_table, pl.read_parquet, 5_000_000),
+    "a.arrow": Form(write_table, lambda path: pl.read_ipc(path.read_bytes()), 5_000_000),
+    "a.csv": Form(write_table, pl.read_csv, 3_000_000),
+    "decimal-commas.csv": Form(
+        partial(pl.DataFrame.write_csv, separator=";", decimal_comma=True),
+        partial(pl.read_csv, separator=";", decimal_comma=True),
+        1_000_000,
+    ),
+    "comments.csv": Form(_write_with_gaps, partial(pl.read_csv, comment_prefix="#"), 1_000_000),
+    "a.csv.gz": Form(
+        lambda table, path: path.write_bytes(gzip.compress(table.write_csv().encode(), 1)),
+        pl.read_csv,
+        1_000_000,
+    ),
+    "a.jsonl": Form(write_table, pl.read_ndjson, 1_000_000),
+    "a.json": Form(pl.DataFrame.write_json, pl.read_json, 200_000),
+    "turing.h5": Form(write_table, _read_hdf5, 5_000_000),
+    "a.npz": Form(
+        lambda table, path: np.savez(path, **_arrays(table)),
+        lambda path: dict(np.load(path)),
+        3_000_000,
+    ),
+    "a.mat": Form(
+        lambda table, path: scipy.io.savemat(path, _arrays(table)), scipy.io.loadmat, 3_000_000
+    ),
+    "a.xlsx": Form(pl.DataFrame.write_excel, pl.read_excel, 50_000),
+    "a.sigmf-meta": Form(_write_sigmf, lambda path: json.loads(path.read_bytes()), 200_000),
+}
 
 
 def read(source: object, passes: int = 1) -> None:
@@ -33,37 +99,46 @@ def read(source: object, passes: int = 1) -> None:
 
 
 def run(data: Path | None, quick: bool) -> None:
-    """Time a large clean capture in each common form, and a small one in many."""
+    """Time a small and a large capture in each form, and the writing of pulses.parquet."""
     scene = simulate("crowded", pulses=100_000)
-    large = _repeated(scene, 1_000_000 if quick else 10_000_000).collect()
-    seconds = race({"open, and two passes": partial(read, large, 2)})
+    shrink = 10 if quick else 1
+    large = repeated(scene, 5_000_000 // shrink).collect()
+    seconds = race({f"open, and {n} passes": partial(read, large, n) for n in (0, 1, 2)})
     print_race("A table in memory", seconds, len(large))
-    with tempfile.TemporaryDirectory() as folder:
-        for extension, peer in PEERS.items():
-            write_table(large, path := Path(folder, f"large.{extension}"))
-            seconds = race({"polars": partial(peer, path), "pdwkit": partial(read, path)})
-            title = f"{len(large):,} rows of {extension}, {path.stat().st_size / 1e6:.0f} MB"
-            print_race(title, seconds, len(large))
-            path.unlink()
-
-        small = scene.head(10_000)
-        paths = [Path(folder, f"small.{each}") for each in (*PEERS, "csv.gz", "jsonl", "h5")]
-        for path in paths:
-            write_table(small, path)
-        small.write_csv(german := Path(folder, "semicolons.csv"), separator=";", decimal_comma=True)
-        small.write_excel(sheet := Path(folder, "small.xlsx"))
-        seconds = race({path.name: partial(read, path) for path in (*paths, german, sheet)})
-        print_race("10,000 rows", seconds, len(small))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        print_table(
+            "Opening, checking and converting every pulse",
+            ["file", "rows", "plain read, ms", "pdwkit, ms", "ratio"],
+            _rows(large, folder, shrink),
+        )
+        capture, labels = open_capture(large), large["label"].to_numpy()
+        writers = {
+            "polars' write_parquet": partial(large.write_parquet, folder / "plain.parquet"),
+            "pulses.parquet, flushed to the disk": partial(
+                write_results, folder, capture, labels, ()
+            ),
+        }
+        print_race("Writing", race(writers, rounds=2), len(large))
 
         if sys.platform == "linux":
-            rows = 5 * len(large)
-            del large
-            write_table(_repeated(scene, rows), path := Path(folder, "huge.parquet"))
+            rows, path = 50_000_000 // shrink, folder / "huge.parquet"
+            repeated(scene[:, :5], rows).sink_parquet(path, compression="lz4")
             peak = subprocess.check_output([sys.executable, "-c", _PEAK, path], text=True)
             print_table("Memory", ["rows of Parquet", "peak MB"], [[f"{rows:,}", peak.strip()]])
 
 
-def _repeated(scene: pl.DataFrame, rows: int) -> pl.LazyFrame:
+def _rows(table: pl.DataFrame, folder: Path, shrink: int) -> Iterator[list[object]]:
+    for name, form in FORMS.items():
+        for rows in (10_000, form.large // shrink):
+            form.write(table.head(rows), path := folder / name)
+            contenders = {"plain": partial(form.plain_read, path), "ours": partial(read, path)}
+            plain, ours = race(contenders, rounds=2).values()
+            yield [name, f"{rows:,}", 1000 * plain, 1000 * ours, f"{ours / plain:.2f}×"]
+            path.unlink()
+
+
+def repeated(scene: pl.DataFrame, rows: int) -> pl.LazyFrame:
     """Play a scene again and again, which is quicker than simulating a long one."""
     span_us = scene["toa_us"][-1] + 1
     return pl.concat(
