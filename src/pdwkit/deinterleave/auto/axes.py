@@ -17,8 +17,8 @@ _FINEST_BEARING_DEG = 0.3
 # A plain oscillator wanders, but by less than its pulses' own bandwidth and this.
 _MOST_WANDER_MHZ = 0.005
 _SAMPLE = 2048
-_DITHER_ROWS = 8191
-_DITHER = np.random.default_rng(0).uniform(-0.5, 0.5, (_DITHER_ROWS, 4))
+# Odd constants with well-mixed bits: they turn a row number into its own even draw for each axis.
+_MIXERS = (0x1E3779B97F4A7C15, 0x3F58476D1CE4E5B9, 0x14D049BB133111EB, 0x2545F4914F6CDD1D)
 
 
 def rounding_steps(features: FloatArray) -> FloatArray:
@@ -41,42 +41,34 @@ def coordinates(pulses: Pulses, steps: FloatArray) -> FloatArray:
     Without the spreading, each rounded value would look like a cluster of its own.
     """
     points = np.empty((len(steps), len(pulses)))
-    _spread(pulses.rows, pulses.features, steps, _DITHER, points)
+    _spread(pulses.rows, pulses.features, steps, points)
     np.log(points[PW], out=points[PW])
     return points
 
 
 @kernel
-def _spread(
-    rows: IntArray, features: FloatArray, steps: FloatArray, dither: FloatArray, points: FloatArray
-) -> None:
+def _spread(rows: IntArray, features: FloatArray, steps: FloatArray, points: FloatArray) -> None:
     for i in range(len(rows)):
+        mixed = (rows[i] + 1) * _MIXERS[0]
+        mixed = (mixed ^ (mixed >> 29)) * _MIXERS[1]
+        mixed ^= mixed >> 32
+        width = features[i, PW] if features[i, PW] > 0 else np.nan
+        wander = min(1 / width, _MOST_WANDER_MHZ) if width > 0 else 0.0
         for axis in range(4):
-            value = features[i, axis]
+            value = width if axis == PW else features[i, axis]
             finest = _FINEST_BEARING_DEG if axis == AOA else _FINEST_SHARE * abs(value) + 1e-9
-            if axis == RF and features[i, PW] > 0:
-                finest = max(finest, min(1 / features[i, PW], _MOST_WANDER_MHZ))
-            points[axis, i] = (
-                value + max(steps[axis], finest) * dither[rows[i] % _DITHER_ROWS, axis]
-            )
-        points[PW, i] = abs(points[PW, i]) if features[i, PW] > 0 else np.nan
+            step = max(max(steps[axis], finest), wander if axis == RF else 0.0)
+            value += step * (mixed * _MIXERS[axis] * 2.0**-64)
+            points[axis, i] = abs(value) if axis == PW else value
 
 
 def turn(degrees: FloatArray) -> FloatArray:
     """Return angles as the shortest turn, from -180 to 180."""
-    return np.asarray(degrees - FULL_CIRCLE_DEG * np.rint(degrees / FULL_CIRCLE_DEG))
-
-
-def unrolled(bearings: FloatArray) -> FloatArray:
-    """Cut the circle at the widest gap between bearings, so that no cluster straddles the cut."""
-    bearings = turn(bearings)
-    ordered = np.sort(bearings)
-    if not len(ordered) or ordered[-1] - ordered[0] < FULL_CIRCLE_DEG / 2:
-        return bearings
-    widest = np.diff(ordered, append=ordered[0] + FULL_CIRCLE_DEG).argmax()
-    return np.asarray(bearings + FULL_CIRCLE_DEG * (bearings <= ordered[widest]))
+    return np.asarray(degrees - FULL_CIRCLE_DEG * np.rint(degrees * (1 / FULL_CIRCLE_DEG)))
 
 
 def middle(values: FloatArray) -> float:
     """Return the upper median, at a tenth of `np.median`'s cost on short arrays."""
-    return float(np.sort(values)[len(values) // 2])
+    values = values.copy()
+    values.sort()
+    return float(values[len(values) // 2])

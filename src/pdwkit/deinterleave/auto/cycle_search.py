@@ -13,10 +13,12 @@ import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import middle
-from pdwkit.deinterleave.auto.cycles import MAX_LEVELS, Cycle, Train, follow
+from pdwkit.deinterleave.auto.cycles import MAX_LEVELS, Cycle, Train, follow, least_scatter
 from pdwkit.jit import kernel
 
-WINDOW_PULSES = 2048
+_WINDOW_PULSES = 2048
+# In pulses searched. What a search finds has the batch sorted again, so it waits to go on for long.
+_MOST_ALLOWANCE, _LEAST_ALLOWANCE, _SEARCHED_SHARE = 128_000, 24_000, 1 / 16
 # A train is found if at most this many other pulses come between two of its own.
 _LOOK_AHEAD = 24
 _MOST_WALKERS = 256
@@ -40,40 +42,49 @@ class _Peak:
         return abs(self.lag - other.lag) <= 0.6 * max(self.width, other.width)
 
 
-def find_trains(times: FloatArray, min_pulses: int, most: int) -> list[Train]:
-    """Take the clearest train out of sorted times, and so on while there is one."""
-    tick = clock_tick(times)
-    trains: list[Train] = []
-    left = np.arange(len(times))
-    from_time = -np.inf
-    while len(trains) < most:
-        rest = times[left]
-        first = max(0, min(int(np.searchsorted(rest, from_time)), len(rest) - WINDOW_PULSES))
-        window = rest[first : first + WINDOW_PULSES]
-        found = _clearest(window, tick, min_pulses) if len(window) >= min_pulses else None
-        if found is not None:
-            whole = follow(rest, found.cycle, least_scatter(tick), resumed=False)
-            if len(whole.members) >= min_pulses:
-                trains.append(replace(whole, members=left[whole.members]))
-                left = np.delete(left, whole.members)
-                continue
-        if first + WINDOW_PULSES >= len(rest) or window[-1] <= from_time:
-            break
-        from_time = window[-1]
-    return trains
+@dataclass
+class CycleSearch:
+    """A search costs far more for each pulse than all else, so a long capture rations it."""
+
+    allowance: float = _MOST_ALLOWANCE
+
+    def earn(self, pulses: int) -> None:
+        """Allow for this many more pulses of the capture."""
+        self.allowance = min(self.allowance + _SEARCHED_SHARE * pulses, _MOST_ALLOWANCE)
+
+    def trains(self, times: FloatArray, min_pulses: int, most: int) -> list[Train]:
+        """Take the clearest train out of sorted times, and so on while there is one."""
+        if self.allowance < min(_LEAST_ALLOWANCE, 16 * len(times)):
+            return []
+        tick = clock_tick(times)
+        trains: list[Train] = []
+        left = np.arange(len(times))
+        from_time = -np.inf
+        while len(trains) < most and self.allowance > 0:
+            rest = times[left]
+            first = max(0, min(int(np.searchsorted(rest, from_time)), len(rest) - _WINDOW_PULSES))
+            window = rest[first : first + _WINDOW_PULSES]
+            self.allowance -= len(window)
+            found = _clearest(window, tick, min_pulses) if len(window) >= min_pulses else None
+            if found is not None:
+                whole = follow(rest, found.cycle, tick)
+                self.allowance -= len(rest) / 8
+                if len(whole.members) >= min_pulses:
+                    trains.append(replace(whole, members=left[whole.members]))
+                    left = np.delete(left, whole.members)
+                    continue
+            if first + _WINDOW_PULSES >= len(rest) or window[-1] <= from_time:
+                break
+            from_time = window[-1]
+        return trains
 
 
 def clock_tick(times: FloatArray) -> float:
     """Return the least by which two intervals differ: the clock's step, if it is coarse."""
     rounding = 16 * float(np.spacing(np.abs(times[[0, -1]]).max())) + 1e-9
-    steps = np.diff(np.sort(np.diff(times[:WINDOW_PULSES])))
+    steps = np.diff(np.sort(np.diff(times[:_WINDOW_PULSES])))
     steps = steps[steps > rounding]
     return float(steps.min()) if len(steps) else rounding
-
-
-def least_scatter(tick: float) -> float:
-    """Return the scatter that rounding both ends of an interval gives it."""
-    return 0.41 * tick
 
 
 def _clearest(times: FloatArray, tick: float, min_pulses: int) -> Train | None:
@@ -97,9 +108,9 @@ def _clearest(times: FloatArray, tick: float, min_pulses: int) -> Train | None:
 
 def _settled(times: FloatArray, cycle: Cycle, tick: float) -> Train:
     """Follow a cycle and refit it, for as long as that pays."""
-    train = follow(times, cycle, least_scatter(tick), resumed=False)
+    train = follow(times, cycle, tick)
     for _ in range(_REFITS if len(train.members) else 0):
-        last, train = train, follow(times, train.cycle, least_scatter(tick), resumed=False)
+        last, train = train, follow(times, train.cycle, tick)
         if train.evidence < 1.03 * last.evidence:
             break
     return train

@@ -29,12 +29,19 @@ class Humps:
     floors: list[tuple[int, int]]
     deep: bool
 
+    def parts_of(self, values: FloatArray, ordered: FloatArray) -> IntArray:
+        """Give each value its range, counting the humps and then the floors; -1 for a NaN."""
+        starts = sorted((start, part) for part, (start, _) in enumerate(self.humps + self.floors))
+        lows = np.array([*(ordered[start] for start, _ in starts[1:]), np.inf])
+        return np.array([*(part for _, part in starts), -1])[lows.searchsorted(values, "right")]
+
 
 def find_humps(values: FloatArray, deep_dip: float) -> Humps:
     """Cut sorted values at their valleys: only at those `deep_dip` times down, if there are any."""
-    count = min(len(values), _CELLS)
-    edges = np.arange(count) * (len(values) - 1) // (count - 1)
-    edges = edges[: _join_alike(values, edges, np.empty(len(edges)))]
+    edges = np.empty(_CELLS, np.int64)
+    edges = edges[: _find_steps(values, edges, np.empty(_CELLS))]
+    if len(edges) == 2:
+        return Humps([(0, len(values))], [], deep=False)
     places, ends = values[edges].tolist(), edges.tolist()
     density = [
         (ends[b + 1] - ends[b]) / max(places[b + 1] - places[b], 1e-300)
@@ -109,21 +116,22 @@ def _step_evidence(values: FloatArray, left: int, at: int, right: int) -> float:
 
 
 @kernel
-def _join_alike(values: FloatArray, edges: IntArray, evidence: FloatArray) -> int:
-    """Drop the least telling inner edge until all mark a real step; return how many are left."""
-    count = len(edges)
-    for k in range(1, count - 1):
-        evidence[k] = _step_evidence(values, edges[k - 1], edges[k], edges[k + 1])
-    while count > 2:
-        weakest = 1
-        for k in range(2, count - 1):
-            if evidence[k] < evidence[weakest]:
-                weakest = k
-        if evidence[weakest] > _STEP_EVIDENCE:
-            break
-        count -= 1
-        for k in range(weakest, count):
-            edges[k], evidence[k] = edges[k + 1], evidence[k + 1]
-        for k in range(max(weakest - 1, 1), min(weakest + 1, count - 1)):
+def _find_steps(values: FloatArray, edges: IntArray, evidence: FloatArray) -> int:
+    """Find the edges of the stretches of even density, and return how many there are.
+
+    It starts from even cells, and drops each edge that tells less than both its neighbours, until
+    all mark a real step.
+    """
+    count, before = min(len(values), _CELLS), 0
+    for k in range(count):
+        edges[k] = k * (len(values) - 1) // (count - 1)
+    while count != before:
+        evidence[0] = evidence[count - 1] = math.inf
+        for k in range(1, count - 1):
             evidence[k] = _step_evidence(values, edges[k - 1], edges[k], edges[k + 1])
+        count, before = 1, count
+        for k in range(1, before):
+            if evidence[k] > _STEP_EVIDENCE or not evidence[k - 1] > evidence[k] <= evidence[k + 1]:
+                edges[count] = edges[k]
+                count += 1
     return count

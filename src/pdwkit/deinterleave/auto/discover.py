@@ -5,15 +5,15 @@ from enum import IntEnum
 
 import numpy as np
 
-from pdwkit.arrays import IntArray
+from pdwkit.arrays import BoolArray
 from pdwkit.deinterleave.auto.axes import SIGNATURE
-from pdwkit.deinterleave.auto.cycle_search import find_trains
+from pdwkit.deinterleave.auto.cycle_search import CycleSearch
 from pdwkit.deinterleave.auto.cycles import Cycle
 from pdwkit.deinterleave.auto.divide import divide
 from pdwkit.deinterleave.auto.kinship import kinship
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, order_evidence
-from pdwkit.deinterleave.auto.spots import Ranks
+from pdwkit.deinterleave.auto.spots import spots, surprise
 from pdwkit.pulses import AOA, PW, RF
 
 # Evidence in nats. Chance reaches neither in a million pulses of noise.
@@ -24,6 +24,8 @@ _SOME_ORDER = 6.0
 _TIGHT = {AOA: 12.0, PW: 0.25, RF: 0.01}
 _TIGHT_SHARE_OF_POOL = 0.05
 _LEAST_TIGHT_PULSES = 16
+# Finds with less than this share of a pool hide little else.
+FEW_SHARE = 0.2
 _MOST_TRAINS = 32
 _GLANCE_PULSES = 512
 
@@ -35,99 +37,108 @@ class Find:
     One that is not `orderly` is a tight cluster whose timing alone would not show an emitter.
     """
 
-    members: IntArray
+    piece: Piece
     cycle: Cycle | None = None
     orderly: bool = True
 
 
-def discover(pool: Piece, min_pulses: int, *, thorough: bool) -> list[Find]:
-    """Look for emitters that stand out on some axis; if `thorough`, then for faint ones too."""
-    judge = _Judge(pool, min_pulses)
-    finds, crowds = judge.sift(divide(pool, np.arange(len(pool)), min_pulses))
-    if thorough or not finds:
-        left = np.ones(len(pool), np.bool_)
-        for find in finds:
-            left[find.members] = False
-        spots = judge.ranks.spots(np.flatnonzero(left), min_pulses)
-        finds += judge.sift([part for spot in spots for part in divide(pool, spot, min_pulses)])[0]
+def discover(pool: Piece, min_pulses: int, search: CycleSearch, *, thorough: bool) -> list[Find]:
+    """Look for emitters that stand out on some axis; if those are few, then for faint ones too."""
+    judge = _Judge(pool, min_pulses, search)
+    finds, crowds = judge.sift(divide(pool, min_pulses))
+    if thorough or pulses_in(finds) < FEW_SHARE * len(pool):
+        dense = spots(pool, unclaimed(pool, finds).nonzero()[0], min_pulses)
+        finds += judge.sift([part for spot in dense for part in divide(pool[spot], min_pulses)])[0]
         if not finds:
-            crowds = [crowd for crowd in crowds if not pool[crowd].is_all_around]
+            crowds = [crowd for crowd in crowds if not crowd.is_all_around]
             finds = [find for crowd in crowds for find in judge.trains(judge.worth_timing(crowd))]
     return finds
 
 
+def pulses_in(finds: list[Find]) -> int:
+    """Count the pulses of these finds."""
+    return sum(len(find.piece) for find in finds)
+
+
+def unclaimed(pool: Piece, finds: list[Find]) -> BoolArray:
+    """Say which of a pool's pulses are in no find."""
+    left = np.ones(len(pool), np.bool_)
+    for find in finds:
+        left[find.piece.members] = False
+    return left
+
+
 class _Tightness(IntEnum):
     LOOSE = 0
-    AGAINST_THE_POOL = 1
-    AS_A_TRANSMITTER = 2
+    IN_BEARING = 1
+    AGAINST_THE_POOL = 2
+    AS_A_TRANSMITTER = 3
 
 
 class _Judge:
-    def __init__(self, pool: Piece, min_pulses: int) -> None:
-        self.pool, self.min_pulses = pool, min_pulses
-        self.ranks = Ranks(pool)
-        self.axes = [axis for axis in SIGNATURE if pool.known(axis) is not None]
+    def __init__(self, pool: Piece, min_pulses: int, search: CycleSearch) -> None:
+        self.pool, self.min_pulses, self.search = pool, min_pulses, search
+        self.axes = [axis for axis in SIGNATURE if len(pool.ordered(axis))]
 
-    def sift(self, pieces: list[IntArray]) -> tuple[list[Find], list[IntArray]]:
+    def sift(self, pieces: list[Piece]) -> tuple[list[Find], list[Piece]]:
         """Return the finds, and the pieces that look like noise."""
         finds, crowds = [], []
-        for members in pieces:
-            piece = self.pool[members]
+        for piece in pieces:
             tight = self._tightness(piece)
-            order = order_evidence(piece.times, least_gap=0.2 if tight else 0.45)
-            orderly = order >= _ORDER_EVIDENCE
-            if not self._is_emitter(members, tight, order):
-                crowds.append(members)
+            order = order_evidence(piece, least_gap=0.45 if tight == _Tightness.LOOSE else 0.2)
+            if not self._is_emitter(piece, tight, order):
+                crowds.append(piece)
             else:
-                mixed = clash_share(piece.times) >= MIXED_SHARE
-                trains = self._rival_trains(members) if mixed else []
+                trains = self._rival_trains(piece) if clash_share(piece) >= MIXED_SHARE else []
                 if not trains and self._is_lone_burst(piece):
-                    trains = self.trains(members, most=1)
-                    trains = [each for each in trains if len(each.members) > 0.8 * len(members)]
-                finds += trains or [Find(members, orderly=orderly)]
+                    trains = self.trains(piece, most=1)
+                    trains = [each for each in trains if len(each.piece) > 0.8 * len(piece)]
+                finds += trains or [Find(piece, orderly=order >= _ORDER_EVIDENCE)]
         return finds, crowds
 
-    def _is_emitter(self, members: IntArray, tight: _Tightness, order: float) -> bool:
+    def _is_emitter(self, piece: Piece, tight: _Tightness, order: float) -> bool:
         """Order suffices, and so does tightness; short of either, they add up."""
         if order >= _ORDER_EVIDENCE:
             return True
-        if tight == _Tightness.AS_A_TRANSMITTER and len(members) + 2 * order >= _LEAST_TIGHT_PULSES:
+        if tight == _Tightness.AS_A_TRANSMITTER and len(piece) + 2 * order >= _LEAST_TIGHT_PULSES:
             return True
-        promising = tight != _Tightness.LOOSE or order > _SOME_ORDER
-        return promising and order + self.ranks.surprise(members) >= _ORDER_AND_SURPRISE
+        promising = tight > _Tightness.IN_BEARING or order > _SOME_ORDER
+        return promising and order + surprise(self.pool, piece) >= _ORDER_AND_SURPRISE
 
     def _is_lone_burst(self, piece: Piece) -> bool:
         """Only its timing tells a burst that is over from others like it."""
-        over = 4 * np.ptp(piece.times) < self.pool.times[-1] - piece.times[-1]
-        return bool(over and piece.is_burst)
+        return bool(4 * piece.duration < self.pool.times[-1] - piece.times[-1] and piece.is_burst)
 
-    def trains(self, members: IntArray, most: int = _MOST_TRAINS) -> list[Find]:
-        trains = find_trains(self.pool.times[members], self.min_pulses, most)
-        return [Find(members[train.members], train.cycle) for train in trains]
+    def trains(self, piece: Piece, most: int = _MOST_TRAINS) -> list[Find]:
+        trains = self.search.trains(piece.times, self.min_pulses, most)
+        return [Find(piece[train.members], train.cycle) for train in trains]
 
-    def worth_timing(self, crowd: IntArray) -> IntArray:
+    def worth_timing(self, crowd: Piece) -> Piece:
         """Where features could have shown an emitter and did not, a glance at the end will do."""
-        spans = self.pool[crowd[-_GLANCE_PULSES:]].spans
-        tight = any(spans[axis, 2] - spans[axis, 0] <= _TIGHT[axis] for axis in (AOA, PW))
-        return crowd if tight or len(self.axes) < 2 else crowd[-_GLANCE_PULSES:]
+        end = crowd.last(_GLANCE_PULSES)
+        tight = any(end.spread(axis) <= _TIGHT[axis] for axis in (AOA, PW))
+        return crowd if tight or len(self.axes) < 2 else end
 
-    def _rival_trains(self, members: IntArray) -> list[Find]:
+    def _rival_trains(self, piece: Piece) -> list[Find]:
         """One emitter's uneven intervals look mixed too, but its trains fit between each other."""
-        if trains := self.trains(members):
-            first = trains[0].members
-            rest = np.setdiff1d(members, first, assume_unique=True)
-            if len(rest) > 1 and kinship(self.pool[first], self.pool[rest]).clash:
+        if trains := self.trains(piece):
+            first = trains[0].piece
+            rest = np.isin(piece.members, first.members, assume_unique=True, invert=True)
+            if len(piece) - len(first) > 1 and kinship(first, piece[rest.nonzero()[0]]).clash:
                 return trains
         return []
 
     def _tightness(self, piece: Piece) -> _Tightness:
-        spread = piece.spans[:, 2] - piece.spans[:, 0]
-        pool_spread = self.pool.spans[:, 2] - self.pool.spans[:, 0]
+        pool = self.pool
         # A whole receiver channel is narrow too, so a spread like the pool's must be very small.
-        in_a_channel = spread[RF] > pool_spread[RF] / 3
-        limits = {**_TIGHT, RF: _TIGHT[RF] * abs(piece.spans[RF, 1]) / (8 if in_a_channel else 1)}
-        physical = {axis for axis in SIGNATURE if spread[axis] <= limits[axis]}
-        relative = {a for a in SIGNATURE if spread[a] <= _TIGHT_SHARE_OF_POOL * pool_spread[a]}
+        in_a_channel = piece.spread(RF) > pool.spread(RF) / 3
+        limits = {**_TIGHT, RF: _TIGHT[RF] * abs(piece.spans[RF][1]) / (8 if in_a_channel else 1)}
+        physical = {axis for axis in SIGNATURE if piece.spread(axis) <= limits[axis]}
+        relative = {
+            a for a in SIGNATURE if piece.spread(a) <= _TIGHT_SHARE_OF_POOL * pool.spread(a)
+        }
         if len(physical) >= 2 or (len(self.axes) == 1 and physical & relative):
             return _Tightness.AS_A_TRANSMITTER
-        return _Tightness.AGAINST_THE_POOL if len(physical | relative) >= 2 else _Tightness.LOOSE
+        if len(physical | relative) >= 2:
+            return _Tightness.AGAINST_THE_POOL
+        return _Tightness.IN_BEARING if AOA in physical else _Tightness.LOOSE

@@ -1,5 +1,6 @@
 """How the pulses of two pieces fall between each other. Evidence is in nats."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import middle
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import NEXT_IN_TRAIN, scarcity_evidence
+from pdwkit.jit import helper, kernel
 from pdwkit.pulses import PW
 
 # Pulses are adjacent in a train if no more than this many intervals apart: some get lost.
@@ -31,26 +33,21 @@ class Interleaving:
         self.few, self.many = few, many = (
             (one, other) if one.interval > other.interval else (other, one)
         )
-        first, last = np.searchsorted(few.times, many.times[[0, -1]])
-        first, last = max(first - _CLOSEST_COMPARED, 0), last + _CLOSEST_COMPARED
-        self.sample = few[first : last : (last - first) // _PULSES_COMPARED + 1]
-        after = np.searchsorted(many.times, self.sample.times)
-        before, after = np.maximum(after - 1, 0), np.minimum(after, len(many) - 1)
-        since, until = self.sample.times - many.times[before], many.times[after] - self.sample.times
-        self.nearest = np.where(np.abs(since) < np.abs(until), before, after)
-        self.distances = np.minimum(np.abs(since), np.abs(until))
-
-        # Only the pulses that fall while `many` is on the air say anything.
-        gaps = since + until
-        on_air = (before < after) & (gaps <= 3 * ADJACENT * many.interval)
-        self._gaps, self._distances = gaps[on_air], np.sort(self.distances[on_air])
-        self.intruders = int(np.count_nonzero(self._gaps <= NEXT_IN_TRAIN * many.interval))
-        self.together = self.intruders > 1 + len(self.sample) // 30
+        first = max(int(few.times.searchsorted(many.times[0])) - _CLOSEST_COMPARED, 0)
+        last = int(few.times.searchsorted(many.times[-1])) + _CLOSEST_COMPARED
+        self.sample = np.arange(first, min(last, len(few)), (last - first) // _PULSES_COMPARED + 1)
+        self.times = few.times[self.sample]
+        self.nearest = many.times.searchsorted(self.times)
+        rows = np.empty((3, len(self.times)))
+        on_air, self.intruders = _place(self.times, many.times, many.interval, self.nearest, rows)
+        self.distances, self._gaps, self._distances = rows[0], rows[1, :on_air], rows[2, :on_air]
+        self._distances.sort()
+        self.together = self.intruders > 1 + len(self.times) // 30
 
     @cached_property
     def closest(self) -> IntArray:
         """The pulses of the sample that are closest to one of `many`."""
-        return np.argsort(self.distances)[:_CLOSEST_COMPARED]
+        return np.asarray(self.distances.argsort()[:_CLOSEST_COMPARED])
 
     @cached_property
     def interlock(self) -> float:
@@ -58,7 +55,7 @@ class Interleaving:
         best, count = 0.0, len(self._gaps)
         for strays in {0, count // 40, count // 10} if count else ():
             if (distance := self._distances[strays]) > self._least_gap:
-                chance = float(np.minimum(2 * distance / self._gaps, 0.95).mean())
+                chance = float(np.minimum(2 * distance / self._gaps, 0.95).sum()) / count
                 if strays <= chance * count / 4:
                     best = max(best, scarcity_evidence(strays, count, chance) - _BY_CHANCE)
         return best
@@ -72,8 +69,9 @@ class Interleaving:
         usual = _LEAST_GAP * self.many.interval
         if self.few.is_metronome or self.many.is_metronome:
             return usual
-        width_us = np.exp(np.fmax(self.few.points[PW, 0], self.many.points[PW, 0]))
-        return float(np.fmax(usual / 5, min(3 * width_us, usual)))
+        log_widths = (piece.points[PW, 0] for piece in (self.few, self.many))
+        width_us = max((math.exp(each) for each in log_widths if each < math.inf), default=0.0)
+        return max(usual / 5, min(3 * width_us, usual))
 
     @cached_property
     def keeps_one_distance(self) -> bool:
@@ -81,11 +79,11 @@ class Interleaving:
         distances, count = self._distances, len(self._distances)
         if not self.together or count < _RUN_PULSES:
             return False
-        alike = np.searchsorted(distances, 1.25 * distances) - np.arange(count)
-        most = int(alike.max())
-        chance = min(0.5 * distances[alike.argmax()] / middle(self._gaps), 0.9) + 1e-9
-        evidence = scarcity_evidence(count - most, count, 1 - chance)
-        return most > 0.3 * count and evidence > _LOCK_EVIDENCE
+        alike = distances.searchsorted(1.25 * distances) - np.arange(count)
+        if (most := int(alike[best := alike.argmax()])) <= 0.3 * count:
+            return False
+        chance = min(0.5 * distances[best] / middle(self._gaps), 0.9) + 1e-9
+        return scarcity_evidence(count - most, count, 1 - chance) > _LOCK_EVIDENCE
 
     @property
     def may_be_two_clocks(self) -> bool:
@@ -117,26 +115,74 @@ class Interleaving:
         few, many = self.few, self.many
         if self.together or many.interval <= 0:
             return 0.0
-        sides = [_in_silences(few, many), _in_silences(many, few)]
-        order = np.argsort(np.concatenate(sides), kind="stable")
-        times = np.concatenate(sides)[order]
-        if not len(switches := np.flatnonzero(np.diff(order < len(sides[0]))) + 1):
-            return 0.0
-        steps = times[switches] - times[switches - 1]
-        ends = np.concatenate([[0], switches, [len(times)]])
-        runs = np.diff(ends)
-        long_runs = np.minimum(runs[1:], runs[:-1]) >= _RUN_PULSES
-        windows = np.array([[1.5], [ADJACENT]]) * np.where(long_runs, few.interval, many.interval)
-        prompt = (steps <= windows) & (steps > _LEAST_GAP * many.interval)
-        silences = (
-            times[np.append(switches[1:], -1)] - times[np.append(switches[:-1] - 1, ends[-3])]
-        )
-        chances = np.minimum(windows / np.maximum(silences, windows), _PROMPT_SHARE)
-        odds = np.where(prompt, _PROMPT_SHARE / chances, (1 - _PROMPT_SHARE) / (1 - chances))
-        return float(np.minimum(np.log(odds), MOST_FOR_A_HANDOVER).sum(axis=1).max())
+        room = len(few) + len(many) + 1
+        work = np.empty(room), np.empty(room, np.int64)
+        return _handovers(few.times, many.times, few.interval, many.interval, *work)
 
 
-def _in_silences(own: Piece, other: Piece) -> FloatArray:
-    """Return a piece's times, less the strays in the midst of the other's runs."""
-    gaps = np.diff(other.times, prepend=-np.inf, append=np.inf)
-    return own.times[gaps[np.searchsorted(other.times, own.times)] > NEXT_IN_TRAIN * other.interval]
+@kernel
+def _place(
+    times: FloatArray, others: FloatArray, interval: float, nearest: IntArray, rows: FloatArray
+) -> tuple[int, int]:
+    """Turn `nearest` from the next of `others` into the nearest, and put its distance in row 0.
+
+    Only the pulses that fall while the others are on the air say anything. Rows 1 and 2 get the
+    gaps in which those fall, and their distances. Returns their count, and that of the intruders.
+    """
+    on_air = intruders = 0
+    for i in range(len(times)):
+        before, after = max(nearest[i] - 1, 0), min(nearest[i], len(others) - 1)
+        since, until = abs(times[i] - others[before]), abs(others[after] - times[i])
+        nearest[i], rows[0, i] = before if since < until else after, min(since, until)
+        if before < after and since + until <= 3 * ADJACENT * interval:
+            rows[1, on_air], rows[2, on_air] = since + until, rows[0, i]
+            on_air += 1
+            intruders += since + until <= NEXT_IN_TRAIN * interval
+    return on_air, intruders
+
+
+@kernel
+def _handovers(
+    few: FloatArray,
+    many: FloatArray,
+    few_interval: float,
+    many_interval: float,
+    times: FloatArray,
+    starts: IntArray,
+) -> float:
+    # Both pieces' times in one row, less the strays in the midst of the other's runs.
+    i = j = count = runs = 0
+    was_few = False
+    while i < len(few) or j < len(many):
+        is_few = j == len(many) or (i < len(few) and few[i] <= many[j])
+        if not (_is_amid(many, j, many_interval) if is_few else _is_amid(few, i, few_interval)):
+            if is_few != was_few or not count:
+                starts[runs], runs, was_few = count, runs + 1, is_few
+            times[count], count = few[i] if is_few else many[j], count + 1
+        i, j = i + is_few, j + (not is_few)
+    starts[runs] = count
+
+    best = -math.inf
+    for reach in (1.5, ADJACENT):
+        evidence = 0.0
+        for run in range(1, runs):
+            before, start, end = starts[run - 1], starts[run], starts[run + 1]
+            step = times[start] - times[start - 1]
+            silence = (
+                times[end] - times[start - 1] if end < count else times[end - 1] - times[before]
+            )
+            long = min(start - before, end - start) >= _RUN_PULSES
+            window = reach * (few_interval if long else many_interval)
+            chance = min(window / max(silence, window), _PROMPT_SHARE)
+            prompt = _LEAST_GAP * many_interval < step <= window
+            odds = _PROMPT_SHARE / chance if prompt else (1 - _PROMPT_SHARE) / (1 - chance)
+            evidence += min(math.log(odds), MOST_FOR_A_HANDOVER)
+        best = max(best, evidence)
+    return best
+
+
+@helper
+def _is_amid(times: FloatArray, after: int, interval: float) -> bool:
+    return bool(
+        0 < after < len(times) and times[after] - times[after - 1] <= NEXT_IN_TRAIN * interval
+    )

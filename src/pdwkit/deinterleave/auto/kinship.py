@@ -49,8 +49,8 @@ def kinship(one: Piece, other: Piece) -> Kinship:
         return Kinship()
 
     alternating = pair.handovers > 2 * MOST_FOR_A_HANDOVER
-    other_band = likeness.in_other_bands(one.spans[RF, 1], other.spans[RF, 1])
-    if other_band and (alternating or min(bearing, amplitude) <= 0):
+    other_band = likeness.in_other_bands(one.spans[RF][1], other.spans[RF][1])
+    if other_band and (not pair.together or min(bearing, amplitude) <= 0):
         return Kinship()
     features = _NOTHING_ALIKE if same == [False, False] else likeness.SAME_FEATURE * sum(same)
     return Kinship(timing + bearing + amplitude + features, pair.together or alternating)

@@ -25,7 +25,7 @@ def bearing_evidence(pair: Interleaving) -> float | None:
     few, many = pair.few.course, pair.many.course
     if few is None or many is None:
         return 0.0
-    times = pair.sample.times[pair.closest]
+    times = pair.times[pair.closest]
     (when, degrees), (other_when, other_degrees) = few.near(times), many.near(times)
     drift = drift_deg(abs(few.slope) + abs(many.slope), np.abs(when - other_when))
     apart = middle(np.abs(turn(degrees - other_degrees)) - drift)
@@ -45,7 +45,7 @@ def amplitude_evidence(pair: Interleaving) -> float | None:
     # The one pulse at a handover may be a stray, so those beside it may stand in.
     offsets = [[0]] if pair.together else [[-1], [0], [1]]
     others_db = many.points[PA].take(pair.nearest[adjacent] + offsets, mode="clip")
-    steps_db = np.fmin.reduce(np.abs(pair.sample.points[PA, adjacent] - others_db))
+    steps_db = np.fmin.reduce(np.abs(few.points[PA, pair.sample[adjacent]] - others_db))
     known = np.isfinite(steps_db)
     if few.roughness_db is None or many.roughness_db is None or not known.any():
         return 0.0

@@ -1,26 +1,25 @@
 """Joining gates that turn out to be one emitter's."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.assign import NO_GATE
-from pdwkit.deinterleave.auto.axes import coordinates, turn
-from pdwkit.deinterleave.auto.gates import bounds, fit
+from pdwkit.deinterleave.auto.candidates import Candidates
+from pdwkit.deinterleave.auto.fitting import fit
 from pdwkit.deinterleave.auto.kinship import Kinship, kinship
-from pdwkit.deinterleave.auto.likeness import drift_deg
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.step import Step, renumbered
 from pdwkit.deinterleave.auto.table import HISTORY_PULSES, GateTable
 from pdwkit.deinterleave.batches import in_time_order
 from pdwkit.deinterleave.outcome import Merge
-from pdwkit.pulses import AOA, PW, RF, Pulses
+from pdwkit.pulses import Pulses
 
-_MOST_CANDIDATES = 16
 # With this many pulses, more would not change what a gate's kin are.
-_GROWN_PULSES = 2048
-_LEVEL_MARGIN_DB = 4.0
+_GROWN_PULSES = HISTORY_PULSES
 _FIT_PULSES = 4096
 
 
@@ -36,10 +35,11 @@ def join_kin(
     search = _Search(table, step, steps)
     search.match(np.flatnonzero(due))
     gates["matched_at"][due] = gates["pulses"][due]
-    kept = search.fused_into == np.arange(len(gates))
-    table.keep(kept)
-    places = renumbered(np.append(search.fused_into, NO_GATE)[step.places], kept)
-    return replace(step, places=places), tuple(search.merges)
+    if not search.unfused.all():
+        table.keep(search.unfused)
+        places = renumbered(np.append(search.fused_into, NO_GATE), search.unfused)
+        step = replace(step, places=places[step.places])
+    return step, tuple(search.merges)
 
 
 class _Search:
@@ -49,58 +49,44 @@ class _Search:
         self.table, self.gates, self.step, self.steps = table, table.gates, step, steps
         self.fused_into = np.arange(len(self.gates))
         self.merges: list[Merge] = []
-        self._start_us = step.pulses.toa_us[:1].min(initial=np.inf)
+        self.unfused = np.ones(len(self.gates), np.bool_)
+        self._candidates = Candidates(table, step.pulses.toa_us[:1].min(initial=np.inf))
+        self._counts = np.bincount(step.places + 1, minlength=len(self.gates) + 1)[1:]
         self._seen: dict[int, tuple[Pulses, Piece]] = {}
         self._kinships: dict[tuple[int, int], Kinship] = {}
+        self._best: dict[int, int] = {}
 
     def match(self, numbers: IntArray) -> None:
         """Join each of these gates, the busiest first, to all the kin that it has."""
         for number in numbers[np.argsort(-self.gates["pulses"][numbers], kind="stable")].tolist():
-            while self.fused_into[number] == number and (other := self._best_kin(number)) >= 0:
-                number = self._join(number, other)
+            while (other := self._best_kin(number := int(self.fused_into[number]))) >= 0:
+                # A gate that has a surer kin joins that first, and may then prove a stranger.
+                one = number
+                while self._is_surer(other, third := self._best_kin(other), than=one):
+                    one, other = other, third
+                self._join(one, other)
+
+    def _is_surer(self, number: int, other: int, than: int) -> bool:
+        evidence = self._kinship(number, than).evidence
+        return other >= 0 and self._kinship(number, other).evidence > evidence
 
     def _best_kin(self, number: int) -> int:
-        kin = [(self._kinship(number, other), other) for other in self._candidates(number)]
-        for _, other in sorted(
-            (each for each in kin if each[0]), key=lambda each: -each[0].evidence
-        ):
-            if not any(
-                self._kinship(mine, theirs).clash
-                for mine in self._family(number)
-                for theirs in self._family(other)
-            ):
-                return other
-        return -1
+        if number not in self._best:
+            self._best[number] = next(self._kin(number), -1)
+        return self._best[number]
+
+    def _kin(self, number: int) -> Iterator[int]:
+        candidates = self._candidates.of(number, self.unfused)
+        kin = [other for other in candidates if self._kinship(number, other)]
+        for other in sorted(kin, key=lambda each: -self._kinship(number, each).evidence):
+            pairs = product(self._family(number), self._family(other))
+            if not any(self._kinship(*pair).clash for pair in pairs):
+                yield other
 
     def _family(self, number: int) -> list[int]:
         own = self.gates["emitter"] == self.gates["emitter"][number]
-        family = np.flatnonzero(own & (self.fused_into == np.arange(len(own))))
-        return list(family[np.argsort(-self.gates["pulses"][family])][:4].tolist())
-
-    def _candidates(self, number: int) -> list[int]:
-        """Other emitters' gates at about this bearing, and at this level or with this signature."""
-        gates, gate = self.gates, self.gates[number]
-        low, high = bounds(gates)
-        apart = np.abs(turn(gates["bearing"] - gate["bearing"]))
-        slopes = np.abs(gates["slope"]) + abs(gate["slope"])
-        drift = drift_deg(slopes, np.abs(gates["bearing_us"] - gate["bearing_us"]))
-        spans = gates["level_span"]
-        level = (spans[:, 0] < spans[number, 1] + _LEVEL_MARGIN_DB) & (
-            spans[:, 1] > spans[number, 0] - _LEVEL_MARGIN_DB
-        )
-        signature = ((low < high[number]) & (high > low[number]))[:, [RF, PW]].all(axis=1)
-        near = apart - drift <= 0.65 * np.maximum(high[:, AOA], high[number, AOA])
-        others = (gates["emitter"] != gate["emitter"]) & (self.fused_into == np.arange(len(gates)))
-        found = np.flatnonzero(others & near & (level | signature))
-        met, ruled_out = self.table.encounters(number, found)
-        # A change of mode may lie further back in this batch than the histories reach.
-        long = np.maximum(gates["pulses"][found], gate["pulses"]) > HISTORY_PULSES
-        met |= long & (gates["last_us"][found] > self._start_us)
-        found = found[(met | signature[found]) & ~ruled_out]
-        if len(found) > _MOST_CANDIDATES:
-            silence = np.abs(gates["last_us"][found] - gate["last_us"])
-            found = found[np.lexsort((silence, ~signature[found]))[:_MOST_CANDIDATES]]
-        return list(found.tolist())
+        family = (own & self.unfused).nonzero()[0]
+        return list(family[(-self.gates["pulses"][family]).argsort()[:4]].tolist())
 
     def _kinship(self, one: int, other: int) -> Kinship:
         pair = (min(one, other), max(one, other))
@@ -114,15 +100,17 @@ class _Search:
     def _look(self, number: int, pulses: Pulses | None = None) -> tuple[Pulses, Piece]:
         if pulses is not None or number not in self._seen:
             pulses = self._pulses_of(number) if pulses is None else pulses
-            self._seen[number] = pulses, Piece(pulses.toa_us, coordinates(pulses, self.steps))
+            self._seen[number] = pulses, Piece.of(pulses, self.steps)
         return self._seen[number]
 
     def _pulses_of(self, number: int) -> Pulses:
-        own = self.step.members(number)
-        return self.step.pulses[own] if len(own) > HISTORY_PULSES else self.table.recall(number)
+        if self._counts[number] > HISTORY_PULSES:
+            return self.step.pulses[self.step.places == number]
+        return self.table.recall(number)
 
-    def _join(self, one: int, other: int) -> int:
+    def _join(self, one: int, other: int) -> None:
         """Give both gates one id, and make them one gate if their pulses alternate."""
+        self._best.clear()
         emitters = self.gates["emitter"]
         # An id that is out already (0 or more) is kept, the oldest first.
         target, source = sorted(
@@ -132,7 +120,7 @@ class _Search:
         if source >= 0:
             self.merges.append(Merge(source, target))
         if not self._kinship(one, other).interlocked or self.gates["period"][[one, other]].all():
-            return one
+            return
 
         pulses = in_time_order(Pulses.join([self._look(one)[0], self._look(other)[0]]))
         gate = self.gates[one]
@@ -140,8 +128,9 @@ class _Search:
         self.table.forget(one)
         self.table.remember(pulses, np.full(len(pulses), one))
         gate["pulses"], gate["period"] = pulses_before, 0
-        fit(gate, self._look(one, pulses)[1][-_FIT_PULSES:])
+        fit(gate, self._look(one, pulses)[1].last(_FIT_PULSES))
+        self._candidates.refitted(one)
         gate["background"] = np.minimum(gate["background"], self.gates["background"][other])
         self.fused_into[self.fused_into == other] = one
+        self.unfused[other] = False
         self._kinships = {pair: known for pair, known in self._kinships.items() if one not in pair}
-        return one

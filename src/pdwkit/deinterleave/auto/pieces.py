@@ -1,74 +1,53 @@
 """A set of pulses that may be an emitter, or part of one."""
 
-from dataclasses import dataclass
+import math
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.deinterleave.auto.axes import middle, turn
-from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA
+from pdwkit.deinterleave.auto.axes import coordinates, middle, turn
+from pdwkit.deinterleave.auto.course import Course
+from pdwkit.jit import kernel
+from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, Pulses
 
 # A feature describes a piece if at least this share of its pulses have it.
 KNOWN_SHARE = 0.5
 BURST_PULSES = 128
 _FLAT_DB = 2.0
 _METRONOME_SPREAD = 0.005
-_MAD_TO_SIGMA = 1.4826
-_SMOOTHING_PULSES = 16
-_SPAN_SAMPLE = 1024
+_MANY_PULSES = 1024
 
 
-@dataclass(frozen=True)
-class Course:
-    """A bearing over time, unwrapped."""
-
-    times: FloatArray
-    degrees: FloatArray
-
-    @cached_property
-    def noise(self) -> float:
-        """The standard deviation of one measurement."""
-        return _MAD_TO_SIGMA * middle(np.abs(np.diff(self.degrees))) / 2**0.5
-
-    @cached_property
-    def slope(self) -> float:
-        """Degrees a µs, shrunk to nothing where the trend could be chance."""
-        ages = self.times - self.times.mean()
-        spread = float((ages * ages).sum())
-        if spread <= 0:
-            return 0.0
-        slope = float((ages * (self.degrees - self.degrees[0])).sum()) / spread
-        return slope * max(0.0, 1 - 9 * self.noise**2 / (spread * slope**2 + 1e-300))
-
-    def near(self, times: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return the median time and the mean bearing of the measurements nearest to each time."""
-        width = min(_SMOOTHING_PULSES, len(self.times))
-        first = np.searchsorted(self.times, times) - width // 2
-        first = np.minimum(np.maximum(first, 0), len(self.times) - width)
-        return self.times[first + width // 2], (
-            self._sums[first + width] - self._sums[first]
-        ) / width
-
-    @cached_property
-    def _sums(self) -> FloatArray:
-        return np.concatenate([[0.0], self.degrees.cumsum()])
-
-
-@dataclass(frozen=True)
 class Piece:
-    """Pulses in time order, with their `axes.coordinates`."""
+    """Pulses in time order, their `axes.coordinates`, and their places in the pool they are of."""
 
-    times: FloatArray
-    points: FloatArray
+    def __init__(self, times: FloatArray, points: FloatArray, members: IntArray) -> None:
+        self.times, self.points, self.members = times, points, members
+
+    @classmethod
+    def of(cls, pulses: Pulses, steps: FloatArray) -> Self:
+        """Make a pool of pulses whose features are rounded to `steps`."""
+        return cls(pulses.toa_us, coordinates(pulses, steps), np.arange(len(pulses)))
+
+    def as_pool(self) -> "Piece":
+        """Return the same pulses as a pool of their own."""
+        return Piece(self.times, self.points, np.arange(len(self)))
 
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, index: IntArray | slice) -> "Piece":
-        if isinstance(index, slice):
-            return Piece(self.times[index], self.points[:, index])
-        return Piece(self.times[index], self.points.take(index, axis=1))
+    def __getitem__(self, index: IntArray) -> "Piece":
+        return Piece(self.times[index], self.points.take(index, axis=1), self.members[index])
+
+    def first(self, count: int) -> "Piece":
+        """Return at most so many of the first pulses."""
+        return self if len(self) <= count else self[np.arange(count)]
+
+    def last(self, count: int) -> "Piece":
+        """Return at most so many of the last pulses."""
+        return self if len(self) <= count else self[np.arange(len(self) - count, len(self))]
 
     def known(self, axis: int) -> tuple[FloatArray, FloatArray] | None:
         """Return the times and values of a feature, if it describes this piece."""
@@ -80,17 +59,54 @@ class Piece:
             return None
         return self.times[~missing], values[~missing]
 
+    def ordered(self, axis: int) -> FloatArray:
+        """Return a feature's `unrolled` values, ascending; none if it does not describe this."""
+        rows, counts, _ = self._summary
+        return rows[axis, : counts[axis]]
+
+    def unrolled(self, axis: int) -> FloatArray:
+        """Return a feature's values. The circle is cut at the widest gap between bearings."""
+        if axis != AOA:
+            return np.asarray(self.points[axis])
+        bearings = turn(self.points[AOA])
+        return np.asarray(bearings + FULL_CIRCLE_DEG * (bearings < self._summary[0][AOA, 0]))
+
+    @cached_property
+    def spans(self) -> list[list[float]]:
+        """For each axis, the 10th, 50th and 90th percentile; NaN where it is not known."""
+        return list(self._summary[2].tolist())
+
+    def spread(self, axis: int) -> float:
+        """Return the distance from the 10th to the 90th percentile."""
+        return self.spans[axis][2] - self.spans[axis][0]
+
+    @cached_property
+    def _summary(self) -> tuple[FloatArray, IntArray, FloatArray]:
+        rows = self.points.copy()
+        rows[AOA] = turn(rows[AOA])
+        rows.sort(axis=1)
+        counts, spans = np.empty(len(rows), np.int64), np.empty((len(rows), 3))
+        _summarise(rows, np.empty(len(self)), counts, spans)
+        return rows, counts, spans
+
     @cached_property
     def intervals(self) -> FloatArray:
         """The intervals, from the shortest to the longest."""
-        return np.sort(np.diff(self.times))
+        intervals = self.times[1:] - self.times[:-1]
+        intervals.sort()
+        return intervals
 
-    @property
+    @cached_property
     def interval(self) -> float:
         """The median interval."""
         return float(self.intervals[len(self.intervals) // 2])
 
     @property
+    def duration(self) -> float:
+        """The time from the first pulse to the last."""
+        return float(self.times[-1] - self.times[0])
+
+    @cached_property
     def is_metronome(self) -> bool:
         """Whether it keeps one interval, but for lost pulses."""
         count = len(self.intervals)
@@ -100,41 +116,45 @@ class Piece:
     @property
     def is_all_around(self) -> bool:
         """Whether many pulses come from far more bearings than a few emitters could cover."""
-        if len(self) < _SPAN_SAMPLE:
-            return False
-        return bool(self.spans[AOA, 2] - self.spans[AOA, 0] > FULL_CIRCLE_DEG / 2)
+        return len(self) >= _MANY_PULSES and self.spread(AOA) > FULL_CIRCLE_DEG / 2
 
     @property
     def is_burst(self) -> bool:
         """Whether it is short, and not known to be one pass of a beam at a bearing."""
-        if len(self) > BURST_PULSES:
-            return False
-        return bool(self.course is None or self.spans[PA, 2] - self.spans[PA, 0] < _FLAT_DB)
+        return len(self) <= BURST_PULSES and (self.course is None or self.spread(PA) < _FLAT_DB)
 
     @cached_property
     def course(self) -> Course | None:
         """The bearing, if there is one."""
-        if (known := self.known(AOA)) is None:
-            return None
-        times, degrees = known
-        steps = turn(np.diff(degrees, prepend=degrees[0]))
-        return Course(times, degrees[0] + steps.cumsum())
+        return None if (known := self.known(AOA)) is None else Course.of(*known)
 
     @cached_property
     def roughness_db(self) -> float | None:
         """The median change of amplitude from one pulse to the next."""
         known = self.known(PA)
-        return None if known is None else middle(np.abs(np.diff(known[1])))
+        return None if known is None else middle(np.abs(known[1][1:] - known[1][:-1]))
 
-    @cached_property
-    def spans(self) -> FloatArray:
-        """For each axis, the 10th, 50th and 90th percentile; NaN where it is not known."""
-        spans = np.full((len(self.points), 3), np.nan)
-        for axis in range(len(self.points)):
-            if (known := self.known(axis)) is not None:
-                values = known[1][:: len(known[1]) // _SPAN_SAMPLE + 1]
-                if axis == AOA:
-                    values = values[0] + turn(values - values[0])
-                tenth = len(values) // 10
-                spans[axis] = np.sort(values)[[tenth, len(values) // 2, -1 - tenth]]
-        return spans
+
+@kernel
+def _summarise(rows: FloatArray, work: FloatArray, counts: IntArray, spans: FloatArray) -> None:
+    """Count the known values in sorted rows, unroll the bearings, and read off the spans."""
+    for axis in range(len(rows)):
+        row = rows[axis]
+        count = len(row)
+        while count and math.isnan(row[count - 1]):
+            count -= 1
+        if count < max(2, KNOWN_SHARE * len(row)):
+            count = 0
+        if axis == AOA and count and row[count - 1] - row[0] >= FULL_CIRCLE_DEG / 2:
+            first, widest = 0, row[0] + FULL_CIRCLE_DEG - row[count - 1]
+            work[0] = row[0]
+            for i in range(1, count):
+                work[i] = row[i]
+                if row[i] - row[i - 1] > widest:
+                    first, widest = i, row[i] - row[i - 1]
+            for i in range(count):
+                place = first + i
+                row[i] = work[place] if place < count else work[place - count] + FULL_CIRCLE_DEG
+        counts[axis] = count
+        for k, place in enumerate((count // 10, count // 2, count - 1 - count // 10)):
+            spans[axis, k] = row[place] if count else math.nan

@@ -8,6 +8,7 @@ import numpy as np
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.assign import NO_GATE
 from pdwkit.deinterleave.auto.axes import coordinates
+from pdwkit.deinterleave.auto.cycle_search import CycleSearch
 from pdwkit.deinterleave.auto.gates import Gates, set_backgrounds
 from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE
 from pdwkit.deinterleave.auto.rounds import Rounds
@@ -54,11 +55,11 @@ class Review:
             gates["fitted_at"][numbers] = 0
 
     def run(
-        self, steps: FloatArray, min_pulses: int, may_wait: int, patient_from_us: float
+        self, steps: FloatArray, min_pulses: int, search: CycleSearch, patient_from_us: float
     ) -> Step:
         """Update the table. Each new emitter has an id of its own below -1."""
         gates = self._before[~self._suspects]
-        rounds = Rounds(self.pulses, gates, steps, min_pulses, may_wait, patient_from_us)
+        rounds = Rounds(self.pulses, gates, steps, min_pulses, search, patient_from_us)
         places, recalled = self._places, self._owners != NO_GATE
         kept = np.flatnonzero(self._suspects).tolist()
         if (found := rounds.run(self.loose)) is not None:

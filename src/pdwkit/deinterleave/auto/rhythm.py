@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pdwkit.arrays import FloatArray
+from pdwkit.deinterleave.auto.pieces import Piece
 
 # One emitter leaves a gap after each pulse. Two, or noise, put about 5 % of their intervals
 # under half of their tenth percentile.
@@ -15,37 +15,36 @@ _REPEAT_TOLERANCE = 0.01
 _SHORT_TRAIN = 64
 
 
-def dead_time(ordered_intervals: FloatArray) -> float:
+def dead_time(piece: Piece) -> float:
     """Return the interval under which two pulses are unlikely to be of one emitter."""
-    return float(ordered_intervals[len(ordered_intervals) // 10]) / 2
+    return float(piece.intervals[len(piece.intervals) // 10]) / 2
 
 
-def clash_share(times: FloatArray) -> float:
+def clash_share(piece: Piece) -> float:
     """Return the share of intervals that are too short for one emitter."""
-    intervals = np.sort(np.diff(times))
-    return float(np.searchsorted(intervals, dead_time(intervals), side="right") / len(intervals))
+    return int(piece.intervals.searchsorted(dead_time(piece), "right")) / len(piece.intervals)
 
 
-def order_evidence(times: FloatArray, least_gap: float) -> float:
+def order_evidence(piece: Piece, least_gap: float) -> float:
     """Return the evidence that pulses were sent on a schedule, and did not come at random.
 
     A receiver's own recovery time leaves a gap after each pulse too, so one counts only from
     `least_gap` times the median interval.
     """
-    intervals = np.diff(times)
-    ordered = np.sort(intervals)
-    count, median = len(ordered), float(ordered[len(ordered) // 2])
-    if median <= 0:
+    ordered, count = piece.intervals, len(piece) - 1
+    if piece.interval <= 0:
         return 0.0
     best = 0.0
     for early in {0, count // 50, count // 12}:
-        if (gap := float(ordered[early]) / median) >= least_gap:
+        if (gap := float(ordered[early]) / piece.interval) >= least_gap:
             best = max(best, scarcity_evidence(early, count, 1 - 2**-gap))
     if count <= _SHORT_TRAIN and ordered[0] > 0:
+        intervals = piece.times[1:] - piece.times[:-1]
+        room = _REPEAT_TOLERANCE * intervals
         for lag in range(1, min(4, count - 1)):
-            alike = np.abs(intervals[lag:] - intervals[:-lag]) < _REPEAT_TOLERANCE * intervals[lag:]
-            unlike = len(alike) - int(np.count_nonzero(alike))
-            best = max(best, scarcity_evidence(unlike, len(alike), 1 - _REPEAT_TOLERANCE))
+            alike = int(np.count_nonzero(np.abs(intervals[lag:] - intervals[:-lag]) < room[lag:]))
+            pairs = count - lag
+            best = max(best, scarcity_evidence(pairs - alike, pairs, 1 - _REPEAT_TOLERANCE))
     return best
 
 

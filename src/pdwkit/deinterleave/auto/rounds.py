@@ -6,17 +6,16 @@ import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.assign import NO_GATE, assign
-from pdwkit.deinterleave.auto.axes import SIGNATURE, coordinates, turn
-from pdwkit.deinterleave.auto.cycle_search import clock_tick, find_trains
+from pdwkit.deinterleave.auto.axes import SIGNATURE, turn
+from pdwkit.deinterleave.auto.cycle_search import CycleSearch, clock_tick
 from pdwkit.deinterleave.auto.cycles import Cycle
-from pdwkit.deinterleave.auto.discover import Find, discover
+from pdwkit.deinterleave.auto.discover import FEW_SHARE, Find, discover, pulses_in, unclaimed
+from pdwkit.deinterleave.auto.fitting import fit, rewind
 from pdwkit.deinterleave.auto.gates import (
     GATE,
     WAIT,
     Gates,
     bounds,
-    fit,
-    rewind,
     set_backgrounds,
     set_cycle,
 )
@@ -26,8 +25,6 @@ from pdwkit.deinterleave.auto.step import members_of, renumbered
 from pdwkit.pulses import AOA, Pulses
 
 _ROUNDS = 6
-# With this share of the pulses left after a round, the next can be the next review's first.
-_LITTLE_CHANGED = 0.8
 # A gate made from fewer pulses misses channels and tails, which then get gates of their own.
 _WORTH_WAITING_FOR = 48
 _FIT_PULSES = 2048
@@ -48,28 +45,28 @@ class Rounds:
     gates: Gates
     steps: FloatArray
     min_pulses: int
-    # How many pulses can wait for the next review, and from what time on.
-    may_wait: int
+    search: CycleSearch
+    # From what time on pulses can wait for the next review.
     patient_from_us: float
 
     def run(self, loose: BoolArray) -> tuple[Gates, IntArray] | None:
         """Return the gates after the last pulse and each pulse's gate, if anything was found."""
         known = len(self.gates)
         pulses = self.pulses[loose]
+        pool = Piece.of(pulses, self.steps)
         for round_ in range(_ROUNDS):
-            if len(pulses) < self.min_pulses:
+            if len(pool) < self.min_pulses:
                 break
-            pool = Piece(pulses.toa_us, coordinates(pulses, self.steps))
             first = len(self.gates)
-            finds = discover(pool, self.min_pulses, thorough=round_ == _ROUNDS - 2)
+            finds = discover(pool, self.min_pulses, self.search, thorough=round_ == _ROUNDS - 2)
             if not finds:
                 break
-            noise = np.ones(len(pool), np.bool_)
-            for find in finds:
-                noise[find.members] = False
+            # What these few hide can be found by the next review.
+            final = pulses_in(finds) < FEW_SHARE * len(pool) and self.patient_from_us < np.inf
+            noise = unclaimed(pool, finds)
             # Small finds may be bits of one emitter, which shows whole once the large have gone.
-            large = [find for find in finds if len(find.members) >= _WORTH_WAITING_FOR]
-            if 2 * _pulses_in(large) > _pulses_in(finds) and round_ < _ROUNDS - 3:
+            large = [find for find in finds if len(find.piece) >= _WORTH_WAITING_FOR]
+            if 2 * pulses_in(large) > pulses_in(finds) and round_ < _ROUNDS - 3 and not final:
                 self._add_gates(pool, large, noise)
             if len(self.gates) == first:
                 self._add_gates(pool, finds, noise)
@@ -81,9 +78,10 @@ class Rounds:
             ):
                 if len(members) >= self.min_pulses:
                     _start(gate, pool[members[:_FIT_PULSES]])
-            pulses = pulses[assign(new.copy(), pulses) == NO_GATE]
-            if _LITTLE_CHANGED * len(pool) < len(pulses) <= self.may_wait:
+            if final:
                 break
+            left = (assign(new.copy(), pulses) == NO_GATE).nonzero()[0]
+            pulses, pool = pulses[left], pool[left].as_pool()
         if len(self.gates) == known:
             return None
         found = self.sort()
@@ -98,15 +96,11 @@ class Rounds:
         self.gates = self.gates[kept]
         return after[kept], renumbered(places, kept)
 
-    def _piece(self, members: IntArray) -> Piece:
-        pulses = self.pulses[members]
-        return Piece(pulses.toa_us, coordinates(pulses, self.steps))
-
     def _add_gates(self, pool: Piece, finds: list[Find], noise: BoolArray) -> None:
         count = len(self.gates)
         gates = np.concatenate([self.gates, np.zeros(len(finds), GATE)])
-        for find in sorted(finds, key=lambda each: (not each.orderly, -len(each.members))):
-            piece = pool[find.members]
+        for find in sorted(finds, key=lambda each: (not each.orderly, -len(each.piece))):
+            piece = find.piece
             if len(piece) < _WORTH_WAITING_FOR and piece.times[0] >= self.patient_from_us:
                 continue
             if not find.orderly and _is_shadow(piece, gates[:count]):
@@ -130,19 +124,15 @@ class Rounds:
             noise = _noise_rate(gate) * np.ptp(self.pulses.toa_us[members]) / len(members)
             if gate["period"] or noise < _NOISY_SHARE:
                 continue
-            piece = self._piece(members)
-            trains = find_trains(piece.times, self.min_pulses, most=1)
+            piece = Piece.of(self.pulses[members], self.steps)
+            trains = self.search.trains(piece.times, self.min_pulses, most=1)
             if trains and len(trains[0].members) > max(0.97 - 3 * noise, 0.4) * len(members):
                 _start(gate, piece[trains[0].members], trains[0].cycle, piece.times)
                 changed = True
-            elif noise > _MOSTLY_NOISE and order_evidence(piece.times, 0.2) < len(piece) / 10:
+            elif noise > _MOSTLY_NOISE and order_evidence(piece, 0.2) < len(piece) / 10:
                 kept[number], changed = False, True
         self.gates = self.gates[kept]
         return changed
-
-
-def _pulses_in(finds: list[Find]) -> int:
-    return sum(len(find.members) for find in finds)
 
 
 def _start(
@@ -164,11 +154,11 @@ def _noise_rate(gate: np.void) -> float:
 
 
 def _is_shadow(piece: Piece, gates: Gates) -> bool:
-    centre = np.tile(piece.spans[:, 1], (len(gates), 1))
+    centre = np.tile([span[1] for span in piece.spans], (len(gates), 1))
     centre[:, AOA] = turn(centre[:, AOA] - gates["bearing"])
     low, high = bounds(gates)
     margin = (high - low) / 4
     outside = ((centre < low - margin) | (centre > high + margin))[:, SIGNATURE].any(axis=1)
     on_air = (gates["last_us"] >= piece.times[0]) | (gates["serial"] < 0)
     busy = gates["rate"][~outside & on_air].sum()
-    return bool(busy * np.ptp(piece.times) > _SHADOW * len(piece))
+    return bool(busy * piece.duration > _SHADOW * len(piece))

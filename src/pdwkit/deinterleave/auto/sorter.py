@@ -6,8 +6,9 @@ import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.assign import NO_GATE, assign
-from pdwkit.deinterleave.auto.axes import coordinates, rounding_steps
-from pdwkit.deinterleave.auto.gates import fit
+from pdwkit.deinterleave.auto.axes import rounding_steps
+from pdwkit.deinterleave.auto.cycle_search import CycleSearch
+from pdwkit.deinterleave.auto.fitting import fit
 from pdwkit.deinterleave.auto.merging import join_kin
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.review import Review, suspects_among
@@ -35,6 +36,7 @@ class AutoSorter:
 
     min_pulses: int = MIN_PULSES
     table: GateTable = field(default_factory=GateTable)
+    search: CycleSearch = field(default_factory=CycleSearch)
     waiting: Pulses = field(default_factory=Pulses.of)
     steps: FloatArray = field(default_factory=lambda: np.zeros(len(FEATURES)))
     batch_starts_us: list[float] = field(default_factory=list)
@@ -56,6 +58,7 @@ class AutoSorter:
         copies = batch[copied := repeats(batch)]
         if len(copies):
             batch = batch[np.delete(np.arange(len(batch)), copied)]
+        self.search.earn(len(batch))
         step = self._sorted(batch, last)
         self.table.remember(step.pulses, step.places)
         self._refit()
@@ -92,8 +95,9 @@ class AutoSorter:
             return step
         self.steps = np.maximum(self.steps, rounding_steps(review.pulses.features))
         kept_from_us = max(loose_us[-KEPT_WAITING:][0], self.batch_starts_us[-_PATIENT_BATCHES:][0])
-        patience = (0, np.inf) if last else (KEPT_WAITING, kept_from_us)
-        step = review.run(self.steps, self.min_pulses, *patience)
+        step = review.run(
+            self.steps, self.min_pulses, self.search, np.inf if last else kept_from_us
+        )
         self.waiting = Pulses.of()
         strayed_us = step.pulses.toa_us[step.places == NO_GATE]
         self.usual_strays = int(np.count_nonzero(strayed_us >= self.batch_starts_us[-1]))
@@ -117,7 +121,7 @@ class AutoSorter:
         stale |= (gates["period"] > 0) & (grown > HISTORY_PULSES // 4)
         for number in np.flatnonzero(stale).tolist():
             if len(pulses := self.table.recall(number)) > 2:
-                fit(gates[number], Piece(pulses.toa_us, coordinates(pulses, self.steps)))
+                fit(gates[number], Piece.of(pulses, self.steps))
 
     def _name_new_emitters(self, step: Step) -> tuple[Split, ...]:
         """Number the new emitters, and say which rows they take from older ones."""
@@ -129,10 +133,10 @@ class AutoSorter:
         self.next_id = int(emitters.max()) + 1
         now = np.append(emitters, NO_EMITTER)[step.places]
         moved = np.flatnonzero((step.emitters_before >= 0) & (now >= first_id))
-        pairs = np.column_stack([step.emitters_before[moved], now[moved]])
+        sources, targets, rows = step.emitters_before[moved], now[moved], step.pulses.rows[moved]
         return tuple(
-            Split(source, target, step.pulses.rows[moved[(pairs == (source, target)).all(axis=1)]])
-            for source, target in np.unique(pairs, axis=0).tolist()
+            Split(source, target, rows[(sources == source) & (targets == target)])
+            for source, target in sorted(set(zip(sources.tolist(), targets.tolist(), strict=True)))
         )
 
     def _expire(self, last: bool) -> Pulses:

@@ -3,11 +3,14 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
-from pdwkit.deinterleave.auto.axes import SIGNATURE, turn
-from pdwkit.deinterleave.auto.pieces import KNOWN_SHARE, Piece
-from pdwkit.pulses import AOA
+from pdwkit.deinterleave.auto.axes import SIGNATURE
+from pdwkit.deinterleave.auto.pieces import Piece
+from pdwkit.deinterleave.auto.step import members_of
+from pdwkit.jit import kernel
+from pdwkit.pulses import AOA, FULL_CIRCLE_DEG
 
 # Cells are sized to hold this many pulses of noise, and a spot needs this many in one cell.
 _NOISE_IN_A_CELL = 0.2
@@ -16,70 +19,94 @@ _GRIDS = 3
 _MOST_SPOTS = 400
 # A spot reaches this many times its interquartile range beyond its quartiles.
 _FENCE = 2.0
+_ROUNDING = 1e-11
 
 
-class Ranks:
-    """Each pulse's place on each axis, from 0 to 1. Noise of any spread is even in these."""
+def spots(pool: Piece, members: IntArray, min_pulses: int) -> list[IntArray]:
+    """Find short bursts by all features and time, then lasting spots by signature alone.
 
-    def __init__(self, pool: Piece) -> None:
-        self._ranks = np.full((len(pool.points) + 1, len(pool)), np.nan)
-        self._ranks[-1] = np.arange(len(pool)) / len(pool)
-        self._axes = []
-        for axis, values in enumerate(pool.points):
-            known = np.count_nonzero(~np.isnan(values))
-            if known >= KNOWN_SHARE * len(pool):
-                order = np.argsort(turn(values) if axis == AOA else values)[:known]
-                self._ranks[axis, order] = np.arange(known) / known
-                self._axes.append(axis)
-
-    def spots(self, members: IntArray, min_pulses: int) -> list[IntArray]:
-        """Find short bursts by all features and time, then lasting spots by signature alone."""
-        found = []
-        for axes in ([*self._axes, -1], [axis for axis in self._axes if axis in SIGNATURE]):
-            if len(axes) > 1:
-                points = self._ranks[axes].take(members, axis=1)
-                complete = np.flatnonzero(~np.isnan(points.sum(axis=0)))
-                points = points.take(complete, axis=1)
-                free = np.ones(len(complete), np.bool_)
-                side = math.ceil((self._ranks.shape[1] / _NOISE_IN_A_CELL) ** (1 / len(axes)))
-                for seed in _crowded_cells(points, side)[:_MOST_SPOTS]:
-                    spot = _outline(points, seed[free[seed]], free)
-                    if len(spot) >= min_pulses:
-                        found.append(members[complete[spot]])
-                        free[spot] = False
-                members = np.delete(members, complete[~free])
-        return found
-
-    def surprise(self, members: IntArray) -> float:
-        """Return the evidence that a piece is tighter than independent axes would make it."""
-        count, total = len(members), self._ranks.shape[1]
-        volume = 1.0
-        for axis in [*self._axes, -1]:
-            ranks = self._ranks[axis, members]
-            ranks = np.sort(ranks[~np.isnan(ranks)])
-            if len(ranks) > 1:
-                extent = ranks[-1] - ranks[0]
-                if axis == AOA:
-                    extent = min(extent, 1 - np.diff(ranks).max())
-                volume *= min(1.0, (extent + 1 / total) * (count + 1) / (count - 1))
-        expected = volume * total
-        if expected >= count / 3:
-            return 0.0
-        # The last term allows for the many places where a box of this size could have been.
-        return count * math.log(count / expected) - count + expected + math.log(volume)
+    The search is in each pulse's place on each axis, from 0 to 1, where any noise is even.
+    """
+    ranks = {
+        axis: _ranks(pool, axis) for axis in range(len(pool.points)) if len(pool.ordered(axis))
+    }
+    signature = [row for axis, row in ranks.items() if axis in SIGNATURE]
+    found = []
+    for rows in ([*ranks.values(), np.arange(len(pool)) / len(pool)], signature):
+        if len(rows) > 1:
+            points = np.array(rows)
+            free = np.zeros(len(pool), np.bool_)
+            free[members] = True
+            left = free.copy()
+            free &= ~np.isnan(points.sum(axis=0))
+            for seed in _crowded_cells(points, free.nonzero()[0])[:_MOST_SPOTS]:
+                if len(spot := _outline(points, seed[free[seed]], free)) >= min_pulses:
+                    found.append(spot)
+                    free[spot] = left[spot] = False
+            members = left.nonzero()[0]
+    return found
 
 
-def _crowded_cells(points: FloatArray, side: int) -> list[IntArray]:
-    """Return the points of each crowded cell, the fullest first."""
-    fine = (points * (side * _GRIDS)).astype(np.int32)
-    seeds = []
+def surprise(pool: Piece, piece: Piece) -> float:
+    """Return the evidence that a piece is tighter than independent axes would make it."""
+    count, total = len(piece), len(pool)
+    extents = [(piece.members[-1] - piece.members[0]) / total]
+    for axis in range(len(pool.points)):
+        if len(own := piece.ordered(axis)) and len(all_ := pool.ordered(axis)):
+            low, high = own[0] - _ROUNDING, own[-1] + _ROUNDING
+            if axis == AOA:
+                low, high = (all_[0] + (end - all_[0]) % FULL_CIRCLE_DEG for end in (low, high))
+            between = int(all_.searchsorted(high)) - int(all_.searchsorted(low)) - 1
+            extents.append(between % len(all_) / len(all_))
+    volume = math.prod(min(1.0, (each + 1 / total) * (count + 1) / (count - 1)) for each in extents)
+    expected = volume * total
+    if expected >= count / 3:
+        return 0.0
+    # The last term allows for the many places where a box of this size could have been.
+    return float(count * math.log(count / expected) - count + expected + math.log(volume))
+
+
+def _ranks(pool: Piece, axis: int) -> FloatArray:
+    ranks, known = np.full(len(pool), np.nan), len(pool.ordered(axis))
+    ranks[pool.unrolled(axis).argsort()[:known]] = np.arange(known) / known
+    return ranks
+
+
+def _crowded_cells(points: FloatArray, members: IntArray) -> list[IntArray]:
+    """Return the members in each crowded cell, the fullest first."""
+    side = math.ceil((points.shape[1] / _NOISE_IN_A_CELL) ** (1 / len(points)))
+    cells, seeds = np.empty(len(members), np.int64), []
     # A spot that one grid cuts through lies whole in a shifted one.
     for shift in range(_GRIDS):
-        cells = np.asarray(np.ravel_multi_index((fine + shift) // _GRIDS, [side + 1] * len(fine)))
-        crowded = np.flatnonzero(np.bincount(cells)[cells] >= _PULSES_IN_A_CELL)
-        crowded = crowded[np.argsort(cells[crowded], kind="stable")]
-        seeds += np.split(crowded, np.flatnonzero(np.diff(cells[crowded])) + 1)
+        counts = np.zeros((side + 1) ** len(points), np.int32)
+        crowded = _number_cells(points, members, side, shift / _GRIDS, counts, cells)
+        seeds += [members[own] for own in members_of(cells, crowded)]
     return sorted(seeds, key=len, reverse=True)
+
+
+@kernel
+def _number_cells(
+    points: FloatArray,
+    members: IntArray,
+    side: int,
+    shift: float,
+    counts: NDArray[np.int32],
+    cells: IntArray,
+) -> int:
+    """Give each member the number of its cell among the crowded ones, or -1. Return their count."""
+    for k, member in enumerate(members):
+        cell = 0
+        for axis in range(len(points)):
+            cell = cell * (side + 1) + int(points[axis, member] * side + shift)
+        cells[k] = cell
+        counts[cell] += 1
+    crowded = 0
+    for k, cell in enumerate(cells):
+        if counts[cell] >= _PULSES_IN_A_CELL:
+            crowded += 1
+            counts[cell] = -crowded
+        cells[k] = max(-1 - counts[cell], -1)
+    return crowded
 
 
 def _outline(points: FloatArray, spot: IntArray, free: BoolArray) -> IntArray:
@@ -88,15 +115,16 @@ def _outline(points: FloatArray, spot: IntArray, free: BoolArray) -> IntArray:
     for _ in range(3):
         if len(spot) < _PULSES_IN_A_CELL:
             break
-        ordered = np.sort(points[:, spot], axis=1)
+        ordered = points.take(spot, axis=1)
+        ordered.sort(axis=1)
         quarter = len(spot) // 4
         low, high = ordered[:, quarter, None], ordered[:, -1 - quarter, None]
         margin = _FENCE * (high - low) + 1.5 / points.shape[1]
-        if np.prod(high - low + 2 * margin) * points.shape[1] > len(spot) / 2:
+        if (high - low + 2 * margin).prod() * points.shape[1] > len(spot) / 2:
             return spot[:0]
         if near is None:
             # The last axis is time, or at any rate one that narrows the search.
-            near = np.flatnonzero(free & (np.abs(points[-1] - low[-1]) < 8 * margin[-1]))
-        inside = (points[:, near] >= low - margin) & (points[:, near] <= high + margin)
-        spot = near[inside.all(axis=0)]
+            near = (free & (np.abs(points[-1] - low[-1]) < 8 * margin[-1])).nonzero()[0]
+        around = points.take(near, axis=1)
+        spot = near[((around >= low - margin) & (around <= high + margin)).all(axis=0)]
     return spot

@@ -1,12 +1,13 @@
 """The pulses that one batch step has in hand."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from pdwkit.arrays import BoolArray, IntArray
 from pdwkit.deinterleave.auto.assign import NO_GATE
+from pdwkit.jit import kernel
 from pdwkit.pulses import Pulses
 
 
@@ -18,19 +19,25 @@ class Step:
     places: IntArray
     emitters_before: IntArray
 
-    def members(self, number: int) -> IntArray:
-        """Return the indices of a gate's pulses."""
-        return self._members[number] if number < len(self._members) else self.places[:0]
-
-    @cached_property
-    def _members(self) -> list[IntArray]:
-        return members_of(self.places, int(self.places.max(initial=NO_GATE)) + 1)
-
 
 def members_of(places: IntArray, count: int) -> list[IntArray]:
-    """Return the indices of the pulses of each of `count` gates."""
-    order = np.argsort(places.astype(np.int16), kind="stable")
-    return np.split(order, np.bincount(places + 1, minlength=count + 1).cumsum()[:-1])[1:]
+    """Return the indices of the pulses at each place below `count`."""
+    ends, order = np.zeros(count + 1, np.int64), np.empty(len(places), np.int64)
+    _group(places, ends, order)
+    return [order[start:end] for start, end in pairwise([0, *ends[:count].tolist()])]
+
+
+@kernel
+def _group(places: IntArray, ends: IntArray, order: IntArray) -> None:
+    for place in places:
+        if 0 <= place < len(ends) - 1:
+            ends[place + 1] += 1
+    for place in range(1, len(ends)):
+        ends[place] += ends[place - 1]
+    for i, place in enumerate(places):
+        if 0 <= place < len(ends) - 1:
+            order[ends[place]] = i
+            ends[place] += 1
 
 
 def renumbered(places: IntArray, kept: BoolArray) -> IntArray:

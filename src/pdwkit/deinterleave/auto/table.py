@@ -6,15 +6,11 @@ import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.gates import GATE, Gates
-from pdwkit.deinterleave.auto.likeness import UNLIKE_DB
 from pdwkit.deinterleave.batches import in_time_order
 from pdwkit.jit import kernel
-from pdwkit.pulses import FEATURES, PA, Pulses
+from pdwkit.pulses import FEATURES, Pulses
 
 HISTORY_PULSES = 512
-# Even two of 16 channels, each with a long dead time, are further apart than this share of it.
-_CLOSE_SHARE = 0.06
-_MEETINGS_COUNTED = 256
 # Each gate with a cycle looks at every pulse, so there are fewer of them.
 MAX_GATES, MAX_CYCLES, MAX_SILENT = 2048, 128, 384
 
@@ -76,23 +72,6 @@ class GateTable:
             self.written,
         )
 
-    def encounters(self, number: int, others: IntArray) -> tuple[BoolArray, BoolArray]:
-        """A quick look at other gates: whose pulses come near this one's, and whose rule it out."""
-        serials, dead_us = self.gates["serial"], self.gates["dead_us"]
-        counts = np.zeros((len(others), 4), np.int64)
-        _count_encounters(
-            self.rings,
-            self.written,
-            serials[number],
-            serials[others],
-            dead_us[number],
-            dead_us[others],
-            counts,
-        )
-        near, meetings, close, unlike = counts.T
-        clashing = close >= 2 + meetings * _CLOSE_SHARE / 4
-        return near > 0, clashing | (unlike > 2 + 0.6 * meetings)
-
     def forget(self, number: int) -> None:
         """Empty a gate's history."""
         self.written[self.gates["serial"][number]] = 0
@@ -100,8 +79,9 @@ class GateTable:
     def recall(self, number: int) -> Pulses:
         """Return a gate's last pulses."""
         serial = self.gates["serial"][number]
-        ring, written = self.rings[serial], self.written[serial]
-        ring = np.roll(ring, -written, axis=0) if written > HISTORY_PULSES else ring[:written]
+        written = int(self.written[serial])
+        slots = np.arange(max(written - HISTORY_PULSES, 0), written) & (HISTORY_PULSES - 1)
+        ring = self.rings[serial].take(slots, axis=0)
         return in_time_order(
             Pulses(ring[:, 0].astype(np.int64), ring[:, 1].copy(), ring[:, 2:].copy())
         )
@@ -128,30 +108,3 @@ def _remember(
                 rings[serial, slot, 0], rings[serial, slot, 1] = rows[i], times[i]
                 for axis in range(4):
                     rings[serial, slot, 2 + axis] = features[i, axis]
-
-
-@kernel
-def _count_encounters(
-    rings: FloatArray,
-    written: IntArray,
-    own: int,
-    others: IntArray,
-    own_dead_us: float,
-    dead_us: FloatArray,
-    counts: IntArray,
-) -> None:
-    for k in range(len(others)):
-        other = others[k]
-        least, most = min(own_dead_us, dead_us[k]), max(own_dead_us, dead_us[k])
-        i, j = max(written[own] - HISTORY_PULSES, 0), max(written[other] - HISTORY_PULSES, 0)
-        while i < written[own] and j < written[other] and counts[k, 1] < _MEETINGS_COUNTED:
-            mine, theirs = i % HISTORY_PULSES, j % HISTORY_PULSES
-            lag = rings[own, mine, 1] - rings[other, theirs, 1]
-            counts[k, 0] += abs(lag) < 16 * most
-            if abs(lag) < 2.5 * least:
-                step_db = rings[own, mine, 2 + PA] - rings[other, theirs, 2 + PA]
-                counts[k, 1] += 1
-                counts[k, 2] += abs(lag) < _CLOSE_SHARE * least
-                counts[k, 3] += abs(step_db) > UNLIKE_DB
-            i += lag <= 0
-            j += lag > 0

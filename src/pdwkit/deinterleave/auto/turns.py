@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from pdwkit.arrays import IntArray
+from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.density import Humps
 from pdwkit.deinterleave.auto.kinship import kinship
 from pdwkit.deinterleave.auto.likeness import UNLIKE_DB, in_other_bands
@@ -16,6 +16,8 @@ from pdwkit.deinterleave.auto.rhythm import (
     dead_time,
     order_evidence,
 )
+from pdwkit.deinterleave.auto.step import members_of
+from pdwkit.jit import kernel
 from pdwkit.pulses import PA, RF
 
 _LEAST_ORDER = 10.0
@@ -23,39 +25,40 @@ _LEAST_ORDER = 10.0
 _STRANGER_CLASHES, _TELLING_MEETINGS = 0.08, 10
 
 
-def may_be_one_train(node: Piece, order: IntArray, humps: Humps) -> bool:
+def may_be_one_train(node: Piece, part_of: IntArray, humps: Humps) -> bool:
     """Judge by the humps alone, since the floors hold the noise."""
-    if len(humps.humps) + len(humps.floors) < 2:
+    inside = ((part_of >= 0) & (part_of < len(humps.humps))).nonzero()[0]
+    if len(inside) < max(3, len(node) / 3):
         return False
-    times = node.times[np.sort(np.concatenate([order[start:stop] for start, stop in humps.humps]))]
-    if len(times) < max(3, len(node) / 3) or clash_share(times) > 2 * MIXED_SHARE + 2 / len(times):
+    core = node if len(inside) == len(node) else node[inside]
+    if clash_share(core) > 2 * MIXED_SHARE + 2 / len(core):
         return False
-    return order_evidence(times, least_gap=0.1) > min(len(times) / 10, _LEAST_ORDER)
+    return order_evidence(core, least_gap=0.1) > min(len(core) / 10, _LEAST_ORDER)
 
 
 def rejoined(
-    node: Piece, axis: int, order: IntArray, humps: Humps, min_pulses: int
+    node: Piece, axis: int, part_of: IntArray, humps: Humps, min_pulses: int
 ) -> list[IntArray]:
     """Return the humps, with those that take turns within one train put back together."""
     ranges = humps.humps + humps.floors
-    part_of = np.full(len(node), len(ranges))
-    for number, (start, stop) in enumerate(ranges):
-        part_of[order[start:stop]] = number
+    members = members_of(part_of, len(ranges))
     meetings, clashes = _meetings(node, part_of, len(ranges))
     # Noise clashes with every part, so the count is made again without it.
-    clean = np.append(clashes <= 2 * _STRANGER_CLASHES * meetings, False)
-    clean[: len(humps.humps)] = True
-    if not (quiet := clean[part_of]).all():
-        meetings, clashes = _meetings(node[np.flatnonzero(quiet)], part_of[quiet], len(ranges))
+    clean = [
+        n < len(humps.humps) or clashes[n] <= 2 * _STRANGER_CLASHES * meetings[n]
+        for n in range(len(ranges))
+    ]
+    if not (quiet := np.array([*clean, False])[part_of]).all():
+        meetings, clashes = _meetings(node[quiet.nonzero()[0]], part_of[quiet], len(ranges))
     # An even beat makes channels one hopper, but widths only if more than the beat agrees.
     even = node.is_metronome and (axis == RF or node.roughness_db is not None)
 
     @cache
     def part(number: int) -> Piece:
-        return node[np.sort(order[slice(*ranges[number])])]
+        return node[members[number]]
 
     def is_kin(number: int) -> bool:
-        rest = np.flatnonzero(quiet & (part_of != number))
+        rest = (quiet & (part_of != number)).nonzero()[0]
         return len(rest) < 2 or bool(kinship(part(number), node[rest]))
 
     def takes_turns(number: int, size: int) -> bool:
@@ -64,7 +67,7 @@ def rejoined(
         if size < min_pulses:  # too few to tell by: strays, unless between others or a fair share
             return bool(inner_start <= ranges[number][0] < inner_stop or size > len(node) / 12)
         slow = meetings[number] < size / 8 and size > len(node) / 8
-        far = in_other_bands(*node.points[RF, order[[ranges[number][0], ranges[largest][0]]]])
+        far = in_other_bands(*(node.points[RF, members[n][0]] for n in (number, largest)))
         if slow or far or meetings[number] < min(_TELLING_MEETINGS, size):
             return is_kin(number)
         # Two clocks at related rates never clash either, which takes a closer look.
@@ -73,8 +76,8 @@ def rejoined(
         partner = largest if number != largest else own[0]
         return len(part(partner)) < 2 or bool(kinship(part(number), part(partner)))
 
-    sizes = [stop - start for start, stop in ranges]
-    largest = int(np.argmax(sizes[: len(humps.humps)]))
+    sizes = list(map(len, members))
+    largest = max(range(len(humps.humps)), key=sizes.__getitem__)
     sizeable = [
         ranges[n] for n in range(len(humps.humps)) if sizes[n] >= min_pulses or n == largest
     ]
@@ -86,20 +89,35 @@ def rejoined(
         own.append(largest)
     together = np.zeros(len(ranges) + 1, np.bool_)
     together[own] = True
-    apart = [np.flatnonzero(part_of == n) for n in range(len(humps.humps)) if not together[n]]
-    return [np.flatnonzero(together[part_of]), *apart] if own else apart
+    apart = [members[n] for n in range(len(humps.humps)) if n not in own]
+    return [together[part_of].nonzero()[0], *apart] if own else apart
 
 
-def _meetings(node: Piece, part_of: IntArray, parts: int) -> tuple[IntArray, IntArray]:
+def _meetings(node: Piece, part_of: IntArray, parts: int) -> tuple[list[int], list[int]]:
     """Count how often each part's pulse is next to another part's, and how often they clash.
 
     If most of a part's meetings are at unlike amplitudes, those are clashes too.
     """
-    intervals, ordered = np.diff(node.times), node.intervals
-    meet = (part_of[1:] != part_of[:-1]) & (intervals <= NEXT_IN_TRAIN * node.interval)
-    unlike = np.abs(np.diff(node.points[PA])) > UNLIKE_DB
-    meetings, clashes, unlikes = (
-        np.bincount(np.append(part_of[1:][which], part_of[:-1][which]), minlength=parts)[:parts]
-        for which in (meet, meet & (intervals <= dead_time(ordered)), meet & unlike)
-    )
-    return meetings, np.where(2 * unlikes > meetings, unlikes, clashes)
+    counts = np.zeros((3, parts + 1), np.int64)
+    reach_us = NEXT_IN_TRAIN * node.interval
+    _count_meetings(node.times, node.points[PA], part_of, reach_us, dead_time(node), counts)
+    meetings, clashes, unlikes = counts
+    return meetings.tolist(), np.where(2 * unlikes > meetings, unlikes, clashes).tolist()
+
+
+@kernel
+def _count_meetings(
+    times: FloatArray,
+    levels_db: FloatArray,
+    part_of: IntArray,
+    reach_us: float,
+    dead_us: float,
+    counts: IntArray,
+) -> None:
+    for i in range(1, len(times)):
+        interval = times[i] - times[i - 1]
+        if part_of[i] != part_of[i - 1] and interval <= reach_us:
+            for part in (part_of[i], part_of[i - 1]):
+                counts[0, part] += 1
+                counts[1, part] += interval <= dead_us
+                counts[2, part] += abs(levels_db[i] - levels_db[i - 1]) > UNLIKE_DB

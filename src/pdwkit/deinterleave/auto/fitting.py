@@ -1,0 +1,170 @@
+"""Learning a gate from pulses."""
+
+import math
+
+import numpy as np
+
+from pdwkit.arrays import FloatArray
+from pdwkit.deinterleave.auto.gates import BINS, TABLE_STEP, WAIT
+from pdwkit.deinterleave.auto.pieces import Piece
+from pdwkit.deinterleave.auto.rhythm import clash_share, dead_time
+from pdwkit.jit import helper, kernel
+from pdwkit.pulses import AOA, PA, PW, RF
+
+_WAIT_OCTAVES = 10.0
+# However regular a train has been, a pulse at any time is this likely, against its mean rate.
+_LEAST_HAZARD = 0.03
+_LEAST_GAIN = 1 / 16
+# Even a noiseless bearing needs room to turn in.
+_LEAST_MARGIN, _LEAST_BEARING_MARGIN_DEG = 1e-12, 1.5
+_MOST_STRAYS = 3
+
+
+def fit(gate: np.void, piece: Piece) -> None:
+    """Learn a gate's shape from pulses, and set it going from the last of them."""
+    bearings = np.empty(0)
+    if (course := piece.course) is not None:
+        steady = course.degrees - course.slope * (course.times - course.times[-1])
+        bearings = np.sort(steady)
+        bearings -= bearings[len(bearings) // 2]
+        gain = _gain(bearings, course.noise)
+        recent = steady[-_memory(gain) :]
+        gate["slope"], gate["bearing_gain"] = course.slope, gain
+        gate["slope_reach_us"] = 4 * (course.times[-1] - course.times[0])
+        gate["bearing"], gate["bearing_us"] = recent.sum() / len(recent), course.times[-1]
+    gate["dead_us"], gate["clash_share"] = dead_time(piece), clash_share(piece)
+    rows = piece.ordered(RF), piece.ordered(PW), piece.intervals, bearings
+    _fit_rows(gate, rows, np.log(piece.intervals + 1e-300), np.empty((3, BINS)))
+    _fit_amplitude(gate, piece)
+    gate["last_us"] = gate["last_near_us"] = piece.times[-1]
+    gate["taken"] = gate["clashes"] = 0
+    gate["fitted_at"] = gate["pulses"]
+
+
+def rewind(gate: np.void, piece: Piece) -> None:
+    """Set a gate that was fitted to `piece` back to before its first pulse."""
+    gate["first_us"], gate["last_us"], gate["last_near_us"] = piece.times[0], -np.inf, -np.inf
+    if (course := piece.course) is not None:
+        count = min(_memory(gate["bearing_gain"]), len(course.times))
+        gate["bearing"] = course.degrees[:count].sum() / count
+        gate["bearing_us"] = course.times[:count].sum() / count
+    if (known := piece.known(PA)) is not None:
+        gate["level"] = known[1][0]
+
+
+def _memory(gain: float) -> int:
+    """How many values a plain mean needs to be as steady as a running one with this gain."""
+    return math.ceil(2 / gain - 1)
+
+
+def _fit_amplitude(gate: np.void, piece: Piece) -> None:
+    if (known := piece.known(PA)) is None or piece.roughness_db is None:
+        gate["level_step"], gate["level_span"] = 0, (-np.inf, np.inf)
+        return
+    ordered, step = piece.ordered(PA), max(1.2 * piece.roughness_db, 0.02)
+    gate["level"], gate["level_gain"] = known[1][-1], _gain(ordered, piece.roughness_db)
+    gate["level_step"], gate["level_peak"] = step, -math.log(2 * step)
+    gate["level_span"] = ordered[0], ordered[-1]
+
+
+@kernel
+def _gain(values: FloatArray, noise: float) -> float:
+    """How far a running estimate should move towards each value: fully, if noise is the least."""
+    total = squares = 0.0
+    for value in values:
+        total, squares = total + (value - values[0]), squares + (value - values[0]) ** 2
+    deviation = math.sqrt(max(squares - total * total / len(values), 0.0) / len(values))
+    return max(_LEAST_GAIN, 1 - 1.5 * noise / (deviation + 1e-12))
+
+
+@kernel
+def _fit_rows(
+    gate: np.void, rows: tuple[FloatArray, ...], log_intervals: FloatArray, work: FloatArray
+) -> None:
+    """Fill a gate's table from the sorted values of each row."""
+    for row in (RF, PW, AOA):
+        gate["scale"][row] = 0
+        first, end = _without_strays(rows[row])
+        values = rows[row][first:end]
+        if len(values):
+            margin = max(
+                (values[-1] - values[0]) * (0.3 + 6 / len(values)),
+                _LEAST_BEARING_MARGIN_DEG if row == AOA else _LEAST_MARGIN,
+            )
+            _fit_row(gate, row, values, values[0] - margin, values[-1] + margin, work)
+            for k in range(BINS):
+                _store(gate, row, k, work[0, k] * gate["scale"][row])
+
+    # The row of waits holds the hazard: the rate of pulses at a time, given that none has come yet.
+    intervals, busy = rows[WAIT], 0.0
+    usual = math.ceil(0.95 * len(intervals))
+    for k in range(usual):
+        busy += intervals[k]
+    busy = max(busy / usual, 1e-9)
+    low = math.log(max(gate["dead_us"], busy / 64) / 2)
+    _fit_row(gate, WAIT, log_intervals, low, low + _WAIT_OCTAVES * math.log(2), work)
+    ratio = 2 ** (_WAIT_OCTAVES / BINS)
+    wait = math.exp(low) * ratio ** (BINS + 0.5)
+    still_waiting, least = 1 / len(intervals), math.inf
+    gate["usual"][WAIT] = -math.log(busy)
+    for k in range(BINS - 1, -1, -1):
+        wait, still_waiting = wait / ratio, still_waiting + work[0, k]
+        hazard = work[0, k] * gate["scale"][WAIT] / (wait * still_waiting)
+        hazard = max(hazard, min(_LEAST_HAZARD / busy, 1 / wait))
+        _store(gate, WAIT, k, hazard)
+        least = min(least, hazard)
+    gate["rate"], gate["least_hazard"] = 1 / busy, math.log(least) - 2
+
+
+@helper
+def _store(gate: np.void, row: int, place: int, density: float) -> None:
+    steps = np.rint((gate["usual"][row] - math.log(density)) / TABLE_STEP)
+    gate["table"][row, place] = int(min(max(steps, -127.0), 127.0))
+
+
+@helper
+def _without_strays(ordered: FloatArray) -> tuple[int, int]:
+    """Return the range without a few values at its ends, further out than the rest is wide."""
+    count = len(ordered)
+    first, end, few = 0, count, min(_MOST_STRAYS, count // 10)
+    for k in range(few):
+        low, high = ordered[few], ordered[count - 1 - few]
+        first += ordered[k] < 3 * low - 2 * high
+        end -= ordered[count - 1 - k] > 3 * high - 2 * low
+    return first, end
+
+
+@helper
+def _fit_row(
+    gate: np.void, row: int, values: FloatArray, low: float, high: float, work: FloatArray
+) -> None:
+    """Bin `values`, and smooth by the width that best predicts each from the others.
+
+    The bins' shares are left in `work[0]`. The kernel is a two-sided exponential.
+    """
+    shares, counts, trial = work[0], work[1], work[2]
+    scale, total = BINS / (high - low), len(values)
+    for k in range(BINS):
+        counts[k] = 0
+    for value in values:
+        counts[int(min(max((value - low) * scale, 0.0), BINS - 1.0))] += 1
+    best, width = -math.inf, 0.4
+    while width < BINS / 6:
+        decay = math.exp(-1 / width)
+        weight = (1 - decay) / (1 + decay)
+        rising = falling = score = 0.0
+        for k in range(BINS):
+            rising = rising * decay + counts[k]
+            trial[k] = rising
+        for k in range(BINS - 1, -1, -1):
+            trial[k] = (trial[k] + falling * decay) * weight + 1 / BINS
+            falling = falling * decay + counts[k]
+            if counts[k]:
+                score += counts[k] * math.log((trial[k] - weight) / total)
+        if score <= best:
+            break
+        best, width = score, width * 1.9
+        for k in range(BINS):
+            shares[k] = trial[k] / (total + 1)
+    gate["low"][row], gate["scale"][row] = low, scale
+    gate["usual"][row] = best / total + math.log(scale)
