@@ -6,11 +6,13 @@ Pulses are held as tables: a row for each, with its arrival time and then its `F
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pdwkit.arrays import FloatArray
 from pdwkit.pulses import FEATURES
 
 TOA, RF, PW, PA, AOA = range(1 + len(FEATURES))
+Tally = NDArray[np.int32]
 
 
 def no_pulses() -> FloatArray:
@@ -27,7 +29,7 @@ class Profile:
     holds every `stride`th pulse.
     """
 
-    tally: FloatArray
+    tally: Tally
     settled: bool = False
     pulses: int = 0
     first_toa_us: float = 0.0
@@ -72,11 +74,13 @@ class Track:
         """The pulses that are not yet in the summary, in the order of their coming."""
         return self.buffer[: self.waiting_pulses]
 
-    def make_room(self, pulses: int) -> FloatArray:
-        """Return the rows for this many more waiting pulses, to be filled in."""
-        start, self.waiting_pulses = self.waiting_pulses, self.waiting_pulses + pulses
-        if self.waiting_pulses > len(self.buffer):
-            larger = np.zeros((1 << (self.waiting_pulses - 1).bit_length(), self.buffer.shape[1]))
+    def append(self, table: FloatArray) -> None:
+        """Add waiting pulses. They may lie in the buffer itself."""
+        start = self.waiting_pulses
+        self.waiting_pulses = stop = start + len(table)
+        if stop > len(self.buffer):
+            # Fresh memory is dear only once it is written to, so it grows in few steps.
+            larger = np.zeros((2 << 2 * ((stop - 1).bit_length() // 2), self.buffer.shape[1]))
             larger[:start] = self.buffer[:start]
             self.buffer = larger
-        return self.buffer[start : self.waiting_pulses]
+        self.buffer[start:stop] = table

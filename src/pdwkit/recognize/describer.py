@@ -8,14 +8,14 @@ import numpy as np
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.emitters import Emitter, Mode
 from pdwkit.jit import kernel
-from pdwkit.pulses import Pulses
+from pdwkit.pulses import FEATURES, Pulses
 from pdwkit.recognize.measure import Draft
 from pdwkit.recognize.merging import merged
 from pdwkit.recognize.models import default_model
 from pdwkit.recognize.modes import Memo, modes_of
 from pdwkit.recognize.segments import advance, finished
 from pdwkit.recognize.verdicts import PatternModel
-from pdwkit.tracks import Track
+from pdwkit.tracks import TOA, Track
 
 # An emitter's pulses wait until there are this many: late ones find their place, and the fixed
 # cost of a step is spread thin.
@@ -45,8 +45,8 @@ class Describer:
             ids, places = np.arange(-1, top + 1), np.add(labels, 1, dtype=np.int64)
         else:  # a few large ids, as late in a stream
             ids, places = np.unique(labels, return_inverse=True)
-        stops, order = np.zeros(len(ids), np.int64), np.empty(len(labels), np.int64)
-        _sort_by_place(places, stops, order)
+        stops, table = np.zeros(len(ids), np.int64), np.empty((len(labels), 1 + len(FEATURES)))
+        _sort_by_place(pulses.toa_us, pulses.features, places, stops, table)
         starts = np.append(0, stops[:-1])
         present = (stops > starts) & (ids >= 0)
         parts = zip(*(column[present].tolist() for column in (ids, starts, stops)), strict=True)
@@ -54,12 +54,11 @@ class Describer:
             if (track := self.tracks.get(emitter)) is None:
                 track = self.tracks[emitter] = Track()
             # Steps fall at fixed counts, so the size of the blocks changes nothing.
-            while start < stop:
-                if track.waiting_pulses >= WAITING_PULSES:
-                    advance(track)
-                room = track.make_room(min(stop - start, WAITING_PULSES - track.waiting_pulses))
-                _gather(pulses.toa_us, pulses.features, order, start, room)
-                start += len(room)
+            while (full := start + WAITING_PULSES - track.waiting_pulses) < stop:
+                track.append(table[start:full])
+                advance(track)
+                start = full
+            track.append(table[start:stop])
 
     def merge(self, source: int, target: int) -> None:
         """Give all of one emitter's pulses to another."""
@@ -105,7 +104,9 @@ def _emitter(number: int, modes: list[Mode]) -> Emitter:
 
 
 @kernel
-def _sort_by_place(places: IntArray, stops: IntArray, order: IntArray) -> None:
+def _sort_by_place(
+    toa_us: FloatArray, features: FloatArray, places: IntArray, stops: IntArray, table: FloatArray
+) -> None:
     """A stable counting sort. `stops` comes as zeros, and is left with where each place ends."""
     for i in range(len(places)):
         stops[np.uint64(places[i])] += 1
@@ -114,16 +115,8 @@ def _sort_by_place(places: IntArray, stops: IntArray, order: IntArray) -> None:
         stops[place], total = total, total + stops[place]
     for i in range(len(places)):
         own = np.uint64(places[i])
-        order[np.uint64(stops[own])] = i
+        row = np.uint64(stops[own])
         stops[own] += 1
-
-
-@kernel
-def _gather(
-    toa_us: FloatArray, features: FloatArray, order: IntArray, start: int, table: FloatArray
-) -> None:
-    for row in range(len(table)):
-        i = np.uint64(order[np.uint64(start + row)])
-        table[row, 0] = toa_us[i]
+        table[row, TOA] = toa_us[i]
         for column in range(4):
             table[row, 1 + column] = features[i, column]

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.jit import kernel
@@ -48,7 +47,7 @@ class LevelsByRow:
 def find_levels(ordered: Ordered, floor: FloatArray, ceiling: float = math.inf) -> LevelsByRow:
     """Return each row's likeliest levels, with a noise between `floor`, above 0, and `ceiling`."""
     found, fits = np.full((len(floor), 2, MAX_COUNT), np.nan), np.full((2, len(floor)), -np.inf)
-    scratch = np.empty((3, MAX_COUNT)), np.empty(ordered.table.shape[1], np.int32)
+    scratch = np.empty((3, MAX_COUNT)), np.empty(ordered.table.shape[1])
     _search(ordered.table, ordered.sizes, floor, ceiling, found, fits, *scratch)
     centres, sizes = found[:, 0], found[:, 1]
     return LevelsByRow(centres, sizes, (sizes > 0).sum(axis=1), fits[0], fits[1] / ordered.sizes)
@@ -72,31 +71,32 @@ def _search(
     found: FloatArray,
     fits: FloatArray,
     trial: FloatArray,
-    tally: NDArray[np.int32],
+    reach: FloatArray,
 ) -> None:
-    """Try ever smaller noise. Rows of `trial`: first centres, sizes, means."""
+    """Try ever smaller noise. Rows of `trial`: first centres, sizes, means.
+
+    Each level is the fullest window left. `reach` is where the window from each value ends, or NaN
+    once the value is spoken for. The NaN after a row ends the walks along it.
+    """
     for row in range(len(table)):
         ordered, size, floor = table[row], sizes[row], floors[row]
         span = ordered[size - 1] - ordered[0] + 4 * floor
         sd, count = span / 2 if span / 2 < ceiling else ceiling, 0
         while sd > floor / 2 and count < MAX_COUNT:
-            # The NaN after the row ends this, and no step of it needs a branch.
-            start, stop = 0, 0
-            while start < size:
-                tally[np.uint64(start)] = stop - start
-                within = ordered[np.uint64(stop)] <= ordered[np.uint64(start)] + 4 * sd
-                start, stop = start + 1 - within, stop + within
+            for i in range(size):
+                reach[i] = ordered[i] + 4 * sd
             count, least = 0, 1
             while count < MAX_COUNT:
-                most, start = np.int32(0), 0
+                most, start = least - 1, -1
                 for i in range(size):
-                    most = tally[i] if tally[i] > most else most
-                if most < least:
+                    if i + most >= size:
+                        break
+                    while ordered[np.uint64(i + most)] <= reach[i]:
+                        most, start = most + 1, i
+                if start < 0:
                     break
                 # Strays may fall together by chance, the more often the more values there are.
                 least = least if count else (2 if most < 40 else 3)
-                while tally[np.uint64(start)] < most:
-                    start += 1
                 centre, level = ordered[start + most // 2], count
                 while level and trial[0, level - 1] > centre:
                     trial[0, level] = trial[0, level - 1]
@@ -106,7 +106,7 @@ def _search(
                 while start and ordered[np.uint64(start - 1)] >= centre - 6 * sd:
                     start -= 1
                 while ordered[np.uint64(start)] <= centre + 3 * sd:
-                    tally[np.uint64(start)] = 0
+                    reach[np.uint64(start)] = np.nan
                     start += 1
             squares, strays, gain, start = 0.0, float(size), 0.0, 0
             for level in range(count):

@@ -23,7 +23,7 @@ def merged(one: Track, other: Track) -> Track:
             return _interleaved(small, large)
         for profile in other.profiles:
             count_only(one, profile.pulses, profile.first_toa_us, profile.last_toa_us)
-    one.make_room(other.waiting_pulses)[:] = other.waiting
+    one.append(other.waiting)
     return one
 
 

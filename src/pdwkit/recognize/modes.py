@@ -128,10 +128,13 @@ def _typical_bearing(aoa_deg: FloatArray) -> float | None:
     aoa_deg = aoa_deg[np.isfinite(aoa_deg)]
     if not len(aoa_deg):
         return None
-    half = FULL_CIRCLE_DEG / 2
-    centre = math.degrees(np.angle(np.exp(1j * np.radians(aoa_deg)).sum()))
-    middle = centre + median((aoa_deg - centre + half) % FULL_CIRCLE_DEG - half)
-    lowest = -half if aoa_deg.min() < 0 else 0.0
+    half, ordered = FULL_CIRCLE_DEG / 2, np.sort(aoa_deg)
+    lowest = -half if ordered[0] < 0 else 0.0
+    if ordered[-1] - ordered[0] >= half:
+        angles = np.radians(ordered, dtype=np.float32)
+        centre = math.degrees(math.atan2(np.sin(angles).sum(), np.cos(angles).sum()))
+        ordered -= FULL_CIRCLE_DEG * np.rint((ordered - centre) / FULL_CIRCLE_DEG)
+    middle = median(ordered)
     return round(middle - lowest, 9) % FULL_CIRCLE_DEG + lowest
 
 

@@ -6,166 +6,161 @@ in any histogram, few of its pulses fall where the tally's did. This is one-side
 dwell or a slow wave shows only some of its values in any one piece.
 """
 
-import numpy as np
+import math
 
-from pdwkit.arrays import FloatArray, IntArray
+import numpy as np
+from numpy.typing import NDArray
+
+from pdwkit.arrays import FloatArray
 from pdwkit.jit import helper, kernel
-from pdwkit.tracks import PW, RF, TOA
+from pdwkit.tracks import PW, RF, TOA, Tally
 
 PIECE_PULSES = 48
 
 _VALUES, _CHANNELS = 3, 7
 _LONG_LAG = 8
-# Bins wrap around, so one size serves any scale. Column `_BINS` of a tally holds its peak.
+# Bins wrap around, so one size serves any scale. Two more columns of a tally hold nothing, for
+# a pulse that has no bin, and the peak.
 _BINS = 512
+_NO_KEY, _PEAK = _BINS, _BINS + 1
+_CHANNEL_STARTS = np.arange(_CHANNELS) * (_PEAK + 1)
+# A change over several pulses shows late, so it has little say in where a mode begins.
+_SAY = np.where(np.arange(_CHANNELS) < _CHANNELS - 2, 1.0, 1 / _LONG_LAG)
 # A bin is familiar if it and its neighbours hold this share of the fullest bin's count. Values may
 # be as rare as the briefest of 16 dwells; changes are spread alike in every piece.
 _FAMILIAR_VALUE, _FAMILIAR_CHANGE = 1 / 8, 0.4
 _LEAST_FAMILIAR_SHARE = 0.45
 _LEAST_KEYS = 10
 # Counts are halved at this peak, so that a tally follows a slow drift.
-_MOST_COUNT = 4096.0
+_MOST_COUNT = 4096
 # Once the interval's peaks are this high, one piece in four is looked at until one is foreign.
-_MATURE_COUNT = 256.0
+_MATURE_COUNT = 256
 _LEAP_PULSES = 4 * PIECE_PULSES
 # An interval this much longer than a neighbour may span a lost pulse, and is left out.
 _LOSS_RATIO = 1.7
 # Changes smaller than these are noise, or rounding.
 _LEAST_PRI_CHANGE, _LEAST_RF_CHANGE_MHZ = 2e-4, 1e-3
+# What the kernel is asked to do.
+_JUDGE, _LEARN, _FOLLOW = range(3)
 
 
-def new_tally() -> FloatArray:
+def new_tally() -> Tally:
     """Return the tally of no pulses."""
-    return np.zeros((_CHANNELS, _BINS + 1))
+    return np.zeros((_CHANNELS, _PEAK + 1), np.int32)
 
 
-def learn(table: FloatArray, tally: FloatArray) -> None:
+def learn(table: FloatArray, tally: Tally) -> None:
     """Count consecutive pulses in a tally."""
-    _learn(_keys(table), tally)
+    _go_through(table, tally, _room(len(table)), _LEARN)
 
 
-def familiarity(table: FloatArray, tally: FloatArray) -> float:
+def familiarity(table: FloatArray, tally: Tally) -> float:
     """Return the least share of familiar pulses in any histogram. Under 1 means too few."""
-    return _familiarity(_keys(table), tally)
+    return _go_through(table, tally, _room(len(table)), _JUDGE)[1]
 
 
-def follow(table: FloatArray, tally: FloatArray, start: int) -> int:
+def follow(table: FloatArray, tally: Tally, start: int) -> int:
     """Learn piece after piece while the next is familiar. Return where the first unlearnt starts.
 
     A piece is learnt only after the next has passed, since a change may have begun within it.
     """
-    return _follow(table, tally, start, *np.empty((2, PIECE_PULSES, _CHANNELS), np.int64))
+    if start + 2 * PIECE_PULSES > len(table):
+        return start
+    return start + _go_through(table[start:], tally, _room(PIECE_PULSES), _FOLLOW)[0]
 
 
-def change_point(table: FloatArray, old: FloatArray, new: FloatArray) -> int:
+def change_point(table: FloatArray, old: Tally, new: Tally) -> int:
     """Return how many of the pulses, one or more, fit the old tally before the rest fit the new."""
-    keys, channel = _keys(table), np.arange(_CHANNELS)
-
-    def likelihoods(tally: FloatArray) -> FloatArray:
-        counts = sum(tally[channel, (keys + shift) % _BINS] for shift in (-1, 0, 1))
-        return np.asarray(np.log(counts / (tally[:, :_BINS].sum(axis=1) + 1) + 1 / _BINS))
-
-    # A change over several pulses shows late, so it has little say.
-    weights = (keys >= 0) * np.where(channel < _CHANNELS - 2, 1.0, 1 / _LONG_LAG)
-    odds = ((likelihoods(old) - likelihoods(new)) * weights).sum(axis=1)
-    return int(np.argmax(np.cumsum(odds))) + 1
+    _go_through(table, old, room := _room(len(table)), _JUDGE)
+    keys, tallies = room[0].astype(np.int64), np.array([old, new])
+    around = (keys + np.array([-1, 0, 1])[:, None, None]) % _BINS + _CHANNEL_STARTS
+    counts = tallies.reshape(2, -1).take(around, axis=1).sum(axis=1)
+    totals = tallies[:, None, :, :_BINS].sum(axis=3) + 1
+    was, now = np.log(counts / totals + 1 / _BINS)
+    return int((((was - now) * (keys != _NO_KEY)) @ _SAY).cumsum().argmax()) + 1
 
 
-def _keys(table: FloatArray) -> IntArray:
-    keys = np.empty((len(table), _CHANNELS), np.int64)
-    _fill_keys(table, keys)
-    return keys
+def _room(pulses: int) -> NDArray[np.uint16]:
+    return np.empty((2, pulses, _CHANNELS), np.uint16)
 
 
 @helper
 def _key(value: float, bits: int) -> int:
     """Return a bin on a log scale with 2**bits bins an octave: a float's own leading bits."""
-    if value != value:
-        return -1
-    key = int(np.float64(value).view(np.int64)) >> (52 - bits)
-    return (key + (_BINS // 2 if value < 0 else 0)) & (_BINS - 1)
+    whole = int(np.float64(value).view(np.int64))
+    key = ((whole >> (52 - bits)) + ((whole >> 63) & (_BINS // 2))) & (_BINS - 1)
+    return key if value == value else _NO_KEY
 
 
 @helper
 def _change_key(change: float, least: float) -> int:
-    return _key(change if not abs(change) < least else least, 1)
+    return _key(least if abs(change) < least else change, 1)
 
 
 @kernel
-def _fill_keys(table: FloatArray, keys: IntArray) -> None:
-    """Put in each pulse's bin in each histogram, or -1."""
-    before, interval = np.nan, np.nan
-    for i in range(len(table)):
-        after = table[i + 1, TOA] - table[i, TOA] if i + 1 < len(table) else np.nan
-        spans_loss = interval > _LOSS_RATIO * before or interval > _LOSS_RATIO * after
-        keys[i, 0] = -1 if spans_loss else _key(interval, 7)
-        keys[i, 1] = _key(table[i, RF], 11)
-        keys[i, 2] = _key(table[i, PW], 4)
-        for channel in range(_VALUES, _CHANNELS, 2):
-            j = i - (1 if channel == _VALUES else _LONG_LAG)
-            keys[i, channel], keys[i, channel + 1] = -1, -1
-            if j >= 1:
-                change = interval - (table[j, TOA] - table[j - 1, TOA])
-                if keys[i, 0] >= 0 and keys[j, 0] >= 0 and abs(change) < 0.45 * interval:
-                    keys[i, channel] = _change_key(change / interval, _LEAST_PRI_CHANGE)
-                keys[i, channel + 1] = _change_key(
-                    table[i, RF] - table[j, RF], _LEAST_RF_CHANGE_MHZ
+def _go_through(
+    table: FloatArray, tally: Tally, room: NDArray[np.uint16], task: int
+) -> tuple[int, float]:
+    """Judge a piece as long as `room`, or learn it, or go on from it as `follow` says.
+
+    Return where the first unlearnt piece starts, and the last familiarity. It is one function
+    because one that calls others compiles them all over again.
+    """
+    size, start, ahead, newer, leap = room.shape[1], 0, 0, 0, False
+    while True:
+        piece, keys = table[ahead : ahead + size], room[newer]
+        before, interval = np.nan, np.nan
+        for i in range(size):
+            after = piece[np.uint64(i + 1), TOA] - piece[i, TOA] if i + 1 < size else np.nan
+            spans_loss = (interval > _LOSS_RATIO * before) | (interval > _LOSS_RATIO * after)
+            keys[i, 0] = _key(np.nan if spans_loss else interval, 7)
+            keys[i, 1], keys[i, 2] = _key(piece[i, RF], 11), _key(piece[i, PW], 4)
+            for channel in range(_VALUES, _CHANNELS, 2):
+                lag, change, shift_mhz = 1 if channel == _VALUES else _LONG_LAG, np.nan, np.nan
+                if i > lag:
+                    j = np.uint64(i - lag)
+                    change = 1 - (piece[j, TOA] - piece[np.uint64(i - lag - 1), TOA]) / interval
+                    flawed = spans_loss | (keys[j, 0] == _NO_KEY) | (abs(change) >= 0.45)
+                    change, shift_mhz = np.nan if flawed else change, piece[i, RF] - piece[j, RF]
+                keys[i, channel] = _change_key(change, _LEAST_PRI_CHANGE)
+                keys[i, channel + 1] = _change_key(shift_mhz, _LEAST_RF_CHANGE_MHZ)
+            before, interval = interval, after
+
+        least = 1.0
+        for channel in range(_CHANNELS):
+            share = _FAMILIAR_VALUE if channel < _VALUES else _FAMILIAR_CHANGE
+            needed, usable, familiar = math.ceil(share * tally[channel, _PEAK]), 0, 0
+            for i in range(size):
+                key = keys[i, channel]
+                count = tally[channel, key] + tally[channel, (key - 1) & (_BINS - 1)]
+                usable += key != _NO_KEY
+                familiar += (key != _NO_KEY) & (
+                    count + tally[channel, (key + 1) & (_BINS - 1)] >= needed
                 )
-        before, interval = interval, after
+            if usable >= _LEAST_KEYS and familiar < least * usable:
+                least = familiar / usable
+        least /= _LEAST_FAMILIAR_SHARE
 
-
-@kernel
-def _learn(keys: IntArray, tally: FloatArray) -> None:
-    for channel in range(_CHANNELS):
-        peak = tally[channel, _BINS]
-        for i in range(len(keys)):
-            key = keys[i, channel]
-            if key >= 0:
-                count = tally[channel, np.uint64(key)] + 1
-                tally[channel, np.uint64(key)] = count
-                peak = count if count > peak else peak
-        tally[channel, _BINS] = peak
-        if peak > _MOST_COUNT:
-            for key in range(_BINS + 1):
-                tally[channel, key] /= 2
-
-
-@kernel
-def _familiarity(keys: IntArray, tally: FloatArray) -> float:
-    least = 1.0
-    for channel in range(_CHANNELS):
-        needed = tally[channel, _BINS] * (
-            _FAMILIAR_VALUE if channel < _VALUES else _FAMILIAR_CHANGE
-        )
-        usable, familiar = 0, 0
-        for i in range(len(keys)):
-            key = keys[i, channel]
-            if key >= 0:
-                count = tally[channel, np.uint64((key - 1) & (_BINS - 1))]
-                count += tally[channel, np.uint64((key + 1) & (_BINS - 1))]
-                usable += 1
-                familiar += count + tally[channel, np.uint64(key)] >= needed
-        if usable >= _LEAST_KEYS and familiar < least * usable:
-            least = familiar / usable
-    return least / _LEAST_FAMILIAR_SHARE
-
-
-@kernel
-def _follow(
-    table: FloatArray, tally: FloatArray, start: int, keys: IntArray, next_keys: IntArray
-) -> int:
-    _fill_keys(table[start : start + PIECE_PULSES], keys)
-    leap = True
-    while start + 2 * PIECE_PULSES <= len(table):
-        leap = leap and start + _LEAP_PULSES + PIECE_PULSES <= len(table)
-        leap = leap and tally[0, _BINS] + tally[_VALUES, _BINS] >= _MATURE_COUNT
-        ahead = start + (_LEAP_PULSES if leap else PIECE_PULSES)
-        _fill_keys(table[ahead : ahead + PIECE_PULSES], next_keys)
-        if _familiarity(next_keys, tally) >= 1:
-            _learn(keys, tally)
-            start, keys, next_keys, leap = ahead, next_keys, keys, True
+        passed = ahead > 0 and least >= 1
+        if passed or task == _LEARN:
+            keys = room[newer ^ passed]
+            for channel in range(_CHANNELS):
+                peak = tally[channel, _PEAK]
+                for i in range(size):
+                    key = keys[i, channel]
+                    tally[channel, key] = count = tally[channel, key] + (key != _NO_KEY)
+                    peak = count if count > peak else peak
+                tally[channel, _PEAK] = peak
+                for slot in range(_PEAK + 1 if peak > _MOST_COUNT else 0):
+                    tally[channel, slot] >>= 1
+        if passed or ahead == 0:
+            start, newer = ahead, 1 - newer
+            leap = start + _LEAP_PULSES + size <= len(table)
+            leap &= tally[0, _PEAK] + tally[_VALUES, _PEAK] >= _MATURE_COUNT
         elif leap:
             leap = False
         else:
-            break
-    return start
+            return start, least
+        ahead = start + (_LEAP_PULSES if leap else size)
+        if task != _FOLLOW or ahead + size > len(table):
+            return start, least

@@ -1,5 +1,8 @@
 """The period of a scanning beam, from the amplitude of an emitter's pulses over time."""
 
+from bisect import bisect_left
+from itertools import accumulate
+
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
@@ -19,6 +22,8 @@ _BEAM_DB = 9.0
 _TURN_SLACK = 0.04
 # Looks of flat amplitude may be bursts. They pass as a scan only if as slow as a turning antenna.
 _SLOW_SCAN_US = 5e5
+_SAMPLED_PULSES = 400
+_PARTS = np.arange(1, 5, dtype=np.float32)[:, None]
 
 
 def extend_envelope(envelope: Envelope | None, table: FloatArray) -> Envelope:
@@ -31,7 +36,9 @@ def extend_envelope(envelope: Envelope | None, table: FloatArray) -> Envelope:
         )
     done = 0
     while envelope.period_us is None:
-        reached = _raise_peaks(table, done, envelope.start_us, envelope.bin_us, envelope.peaks_db)
+        reached = done + _raise_peaks(
+            table[done:], envelope.start_us, envelope.bin_us, envelope.peaks_db
+        )
         if reached == len(table):
             break
         # Fast looks of flat amplitude are bursts, and a scan may yet show at a longer scale.
@@ -67,34 +74,38 @@ def beam_shaped(pa_db: FloatArray) -> bool:
     pa_db = pa_db[np.isfinite(pa_db)]
     if len(pa_db) < 8:
         return False
-    ordered = np.sort(pa_db)
+    some = slice(None, None, len(pa_db) // _SAMPLED_PULSES | 1)
+    ordered = np.sort(pa_db[some])
     swing_db = quantile(ordered, 0.95) - quantile(ordered, 0.05)
+    bends_db = pa_db[2:][some] - 2 * pa_db[1:-1][some] + pa_db[:-2][some]
     # For noise alone, the swing is 1.35 times the spread of these second differences.
-    return swing_db > max(2.0, 2.2 * robust_sd(np.diff(pa_db, 2)))
+    return swing_db > max(2.0, 2.2 * robust_sd(bends_db))
 
 
 def _turn_bins(peaks_db: FloatArray) -> tuple[float | None, int]:
     """Return the period of the looks in bins, if they have one, and how many there are."""
-    heard = np.flatnonzero(np.isfinite(peaks_db))
+    heard = (peaks_db > -np.inf).nonzero()[0]
     if len(heard) < 4:
         return None, 0
     # Not the very top, which may be a false pulse.
-    top_db = float(np.sort(peaks_db[heard])[-2 - len(heard) // 200])
-    lit = heard[peaks_db[heard] > top_db - _BEAM_DB]
+    rank = len(peaks_db) - 2 - len(heard) // 200
+    top_db = np.partition(peaks_db, rank).item(rank)
+    lit = (peaks_db > top_db - _BEAM_DB).nonzero()[0]
     gaps = lit[1:] - lit[:-1]
-    wide = np.sort(gaps[gaps > 3])
-    if not len(wide):
+    if not (wide := sorted(gaps[gaps > 3].tolist())):
         return None, 0
     # Gaps within a look, from lost pulses, are far shorter than those between looks.
-    between = wide[np.searchsorted(np.cumsum(wide), wide.sum() / 3)]
-    look = np.append(0, np.cumsum(gaps > max(3, between / 6)))
+    between = wide[bisect_left(list(accumulate(wide)), sum(wide) / 3)]
+    starts = np.concatenate([[0], (gaps > max(3, between / 6)).nonzero()[0] + 1])
     power = np.minimum(peaks_db[lit] - top_db, 0) + _BEAM_DB
-    weights = np.bincount(look, power)
-    centres = np.bincount(look, power * lit) / weights
-    real = weights >= 0.3 * quantile(np.sort(weights), 0.85)
+    weights = np.add.reduceat(power, starts)
+    centres = np.add.reduceat(power * lit, starts) / weights
+    ordered = np.sort(weights)
+    real = weights >= 0.3 * quantile(ordered, 0.85)
     # A look at either end of the capture may be cut short, which moves its centre.
-    for end, bin_ in ((0, heard[0]), (-1, heard[-1])):
-        if lit[end] == bin_ and (real.sum() > 3 or weights[end] < 0.85 * weights.max()):
+    for end in (0, -1):
+        faint = weights[end] < 0.85 * ordered[-1]
+        if lit[end] == heard[end] and (faint or np.count_nonzero(real) > 3):
             real[end] = False
     centres = centres[real]
     # A beam that sweeps to and fro passes twice a period, at uneven steps.
@@ -105,32 +116,31 @@ def _turn_bins(peaks_db: FloatArray) -> tuple[float | None, int]:
         usual = quantile(np.sort(steps), 0.4)
         turns = np.rint(steps / usual)
         regular = (turns > 0) & (np.abs(steps / usual - turns) < _TURN_SLACK + 1 / usual)
-        once = regular & (turns == 1)
-        if regular.mean() >= 0.8 and once.mean() > 0.5 and usual >= 16:
-            turn = float(steps[regular].sum() / turns[regular].sum())
-            return turn / _turns_within(turn, lit, power), int(once.sum()) + 1
+        once = int(np.count_nonzero(regular & (turns == 1)))
+        if np.count_nonzero(regular) >= 0.8 * len(steps) and 2 * once > len(steps) and usual >= 16:
+            turn = float(steps @ regular / (turns @ regular))
+            return turn / _turns_within(turn, lit, power), once + 1
     return None, 0
 
 
 def _turns_within(turn: float, lit: IntArray, power: FloatArray) -> int:
     """A receiver that sweeps chops the looks, so that only every few may seem regular."""
-    parts = np.arange(1, 5)
-    bunched = np.abs(np.exp(2j * np.pi * np.outer(parts, lit / turn)) @ power) / power.sum()
-    return int(parts[np.argmax(bunched)]) if bunched.max() > max(bunched[0] + 0.1, 0.7) else 1
+    angles = _PARTS * (lit * (2 * np.pi / turn)).astype(np.float32)
+    bunched = (np.hypot(np.cos(angles) @ power, np.sin(angles) @ power) / power.sum()).tolist()
+    return int(np.argmax(bunched)) + 1 if max(bunched) > max(bunched[0] + 0.1, 0.7) else 1
 
 
 @kernel
-def _raise_peaks(
-    table: FloatArray, start: int, start_us: float, bin_us: float, peaks_db: FloatArray
-) -> int:
-    """Enter pulses from `start` on. Return the first that lies beyond the last bin."""
+def _raise_peaks(table: FloatArray, start_us: float, bin_us: float, peaks_db: FloatArray) -> int:
+    """Enter pulses. Return the first that lies beyond the last bin."""
     rate = 1 / bin_us
-    for i in range(start, len(table)):
+    for i in range(len(table)):
         place = (table[i, TOA] - start_us) * rate
         if place >= len(peaks_db):
             return i
-        # With no amplitude, being heard at all is what counts: far below any real level.
-        pa_db = table[i, PA] if abs(table[i, PA]) < np.inf else -1000.0
-        if place >= 0 and pa_db > peaks_db[int(place)]:
-            peaks_db[int(place)] = pa_db
+        if place >= 0:
+            # With no amplitude, being heard at all is what counts: far below any real level.
+            pa_db = table[i, PA] if abs(table[i, PA]) < np.inf else -1000.0
+            peak_db = peaks_db[np.uint32(place)]
+            peaks_db[np.uint32(place)] = pa_db if pa_db > peak_db else peak_db
     return len(table)

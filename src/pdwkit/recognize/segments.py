@@ -1,6 +1,6 @@
 """Cut a track's pulses where the emitter seems to change mode, and keep a summary of each part."""
 
-import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from pdwkit.arrays import FloatArray
 from pdwkit.recognize import novelty
 from pdwkit.recognize.novelty import PIECE_PULSES, familiarity
 from pdwkit.recognize.scan import extend_envelope
-from pdwkit.tracks import TOA, Profile, Track, Visit, no_pulses
+from pdwkit.tracks import TOA, Profile, Tally, Track, Visit, no_pulses
 
 # Holds two rounds of 16 levels of 64 pulses each.
 RUN_PULSES = 2048
@@ -29,12 +29,10 @@ def finished(track: Track) -> Track:
     done = Track(
         track.waiting,
         track.waiting_pulses,
-        [copy.copy(profile) for profile in track.profiles],
-        track.visits[:-1] + copy.deepcopy(track.visits[-1:]),
-        copy.deepcopy(track.envelope),
+        [replace(profile, tally=profile.tally.copy()) for profile in track.profiles],
+        [replace(visit) for visit in track.visits],
+        track.envelope and replace(track.envelope, peaks_db=track.envelope.peaks_db.copy()),
     )
-    for profile in done.profiles:
-        profile.tally = profile.tally.copy()
     advance(done, last=True)
     done.buffer = no_pulses()
     return done
@@ -73,7 +71,7 @@ def advance(track: Track, last: bool = False) -> None:
         given = learnt = given + 1
     stop = len(table) if last else learnt
     _give(track, current, table[given:stop])
-    track.make_room(len(table) - stop)[:] = table[stop:]
+    track.append(table[stop:])
 
 
 def _take_waiting(track: Track) -> FloatArray:
@@ -113,7 +111,7 @@ def _settle(profile: Profile, table: FloatArray, start: int) -> int:
     return start
 
 
-def _look_ahead(table: FloatArray, foreign: int, tally: FloatArray) -> tuple[int | None, bool]:
+def _look_ahead(table: FloatArray, foreign: int, tally: Tally) -> tuple[int | None, bool]:
     """Say where an excursion that starts at `foreign` ends, or where it proves to be a change.
 
     It ends when familiar pulses come back, and is a change when it repeats itself first. The

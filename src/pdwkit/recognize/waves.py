@@ -32,8 +32,8 @@ class Waves:
             series,
             rows.split(np.where(short, series.piece, series.stretch)),
         )
-        middles = (index[self._parts.starts] + index[self._parts.lasts]) / 2
-        self._places: FloatArray = index - self._parts.spread(middles)
+        middles: FloatArray = (index[self._parts.starts] + index[self._parts.lasts]) / 2
+        self._places = index.astype(np.float64) - self._parts.spread(middles)
         self._phases = np.zeros((len(WAVES), len(self._parts)))
         self._fits = np.ones((4, len(WAVES), len(rows)))
         self.centre, self.amplitude, self.rate, self.noise = self._fits
@@ -68,27 +68,23 @@ class Waves:
 
 
 @helper
-def _height(shape: int, phase: float, wanted: float, slack: float) -> tuple[float, float]:
-    """Return the wave's height, from -1 to 1, and its slope for each turn.
+def _sawtooth(phase: float, wanted: float, slack: float) -> float:
+    """Return the height, from -1 to 1. Near an edge, take the side that is nearer to `wanted`."""
+    height = 2 * phase - 1
+    early, late = (
+        (phase < slack) & (wanted > height + 1),
+        (phase > 1 - slack) & (wanted < height - 1),
+    )
+    return height + (2.0 if early else -2.0 if late else 0.0)
 
-    Within `slack` turns of a sawtooth's edge, the side that is nearer to `wanted` is taken.
-    """
-    phase -= np.floor(phase)
-    if shape < _SINE:
-        sign = 1.0 if shape == _RAMP_UP else -1.0
-        height = 2 * phase - 1
-        early = (phase < slack) & (sign * wanted > height + 1)
-        late = (phase > 1 - slack) & (sign * wanted < height - 1)
-        return sign * (height + (2.0 if early else 0.0) - (2.0 if late else 0.0)), 2 * sign
-    height, slope = 1 - abs(4 * phase - 2), 4.0 if phase < 0.5 else -4.0
-    if shape == _TRIANGLE:
-        return height, slope
-    # The sine of the triangle, by Taylor's series to within 1e-9: a call would not vectorise.
-    angle = math.pi / 2 * height
-    s = angle * angle
-    sine = 1 - s * (1 / 42) * (1 - s * (1 / 72) * (1 - s * (1 / 110) * (1 - s * (1 / 156))))
-    cosine = 1 - s * (1 / 2) * (1 - s * (1 / 12) * (1 - s * (1 / 30) * (1 - s * (1 / 56))))
-    return angle * (1 - s * (1 / 6) * (1 - s * (1 / 20) * sine)), math.pi / 2 * slope * cosine
+
+@helper
+def _sine(triangle: float) -> float:
+    """Return sin(x π / 2) for x from -1 to 1, within 1e-8. The library's would not vectorise."""
+    s = triangle * triangle
+    return triangle * (
+        1.57079629 + s * (-0.64596336 + s * (0.07968848 + s * (-0.00467223 + s * 0.00015082)))
+    )
 
 
 @vector_kernel
@@ -110,25 +106,31 @@ def _fit(
     the residual (e) on the right. The phases are eliminated, which leaves three unknowns, and
     `turns` keeps for each part how its phase then follows from those.
     """
+    total = 0.0
     for job in range(len(WAVES) * len(which)):
         row, shape = which[job >> 2], job & 3
         centre, amplitude, rate = fits[0, shape, row], fits[1, shape, row], fits[2, shape, row]
         first, stop = first_parts[row], first_parts[row + 1]
         size = float(edges[stop] - edges[first])
         slack = 0.08 + 0.6 * rate if rate < 0.2 else 0.2
-        # A triangle is near enough to a sinusoid to start from, and quicker.
-        rough, total = _TRIANGLE if shape == _SINE else shape, 0.0
-        for part in range(first, stop):
+        sign, saw = -1.0 if shape == _RAMP_DOWN else 1.0, shape < _SINE
+        # A triangle is near enough to a sinusoid to start from, so one search serves both.
+        total = total if shape == _TRIANGLE else 0.0
+        for part in range(first, first if shape == _TRIANGLE else stop):
             least = np.inf
             for trial in range(_START_PHASES):
                 cost = 0.0
                 for i in range(edges[part], edges[part + 1]):
-                    wanted = (values[i] - centre) / amplitude
+                    wanted = sign / amplitude * (values[i] - centre)
                     phase = trial / _START_PHASES + rate * places[i]
-                    error = (wanted - _height(rough, phase, wanted, slack)[0]) ** 2
-                    cost += error if error < 1 else 1.0
+                    phase -= np.floor(phase)
+                    e = wanted - (
+                        _sawtooth(phase, wanted, slack) if saw else 1 - abs(4 * phase - 2)
+                    )
+                    cost += e * e if e * e < 1 else 1.0
                 if cost < least:
-                    least, phases[shape, part] = cost, trial / _START_PHASES
+                    least = cost
+                    phases[shape, part] = phases[_TRIANGLE, part] = trial / _START_PHASES
             total += least
         noise = amplitude * math.sqrt(total / size) + floors[row]
 
@@ -136,10 +138,16 @@ def _fit(
             weights = ee = cc = ca = cr = ce = aa = ar = ae = rr = re = 0.0
             for part in range(first, stop):
                 pc = pa = pr = pp = pe = 0.0
-                phase = phases[shape, part]
+                middle = phases[shape, part]
                 for i in range(edges[part], edges[part + 1]):
-                    wanted = (values[i] - centre) / amplitude
-                    a, slope = _height(shape, phase + rate * places[i], wanted, slack)
+                    phase = middle + rate * places[i]
+                    phase -= np.floor(phase)
+                    a, slope = 1 - abs(4 * phase - 2), 4.0 if phase < 0.5 else -4.0
+                    if saw:
+                        wanted = sign / amplitude * (values[i] - centre)
+                        a, slope = sign * _sawtooth(phase, wanted, slack), 2 * sign
+                    elif shape == _SINE:
+                        a, slope = _sine(a), slope * math.pi / 2 * _sine(1 - abs(a))
                     residuals[shape, i] = e = values[i] - centre - amplitude * a
                     w, p = 1 / (1 + (e / (3 * noise)) ** 2) ** 2, amplitude * slope
                     r = p * places[i]

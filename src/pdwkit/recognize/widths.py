@@ -15,6 +15,7 @@ _LEAST_PULSES = 3
 # Widths differ if they are this far apart, both as a ratio and against their noise.
 _GAP, _GAP_SDS = math.log(1.08), 6.0
 _LEAST_SHARE = 0.03
+_MARKS = np.linspace(_LEAST_SHARE / 2, 1 - _LEAST_SHARE / 2, 50)[:, None]
 
 
 class Widths(NamedTuple):
@@ -40,11 +41,15 @@ def _measure(runs: list[FloatArray]) -> list[Widths]:
     for run, size, middle, noise in zip(which, rows.sizes, middle_us, noise_us, strict=True):
         found[run] = Widths(float(middle), float(noise) if size >= _LEAST_PULSES else None)
 
+    # Between two widths few values lie, so most runs need no search.
+    marks = widths.quantile(_MARKS)
+    doubted = (marks[3:] > math.exp(_GAP / 3) * marks[:-3]).any(axis=0)
+    widths, usual_us, which = widths.pick(doubted), usual_us[doubted], which[doubted]
     # A step of over a third of the width would be no receiver's resolution, but a second width.
     step = widths.grid_step(1e-6 * usual_us) / usual_us
     logs = Ordered(np.log(widths.table), widths.starts, widths.sizes)
     levels = find_levels(logs, np.maximum(0.002, 0.4 * step * (step < 0.34)))
-    common = levels.sizes >= np.maximum(_LEAST_SHARE * rows.sizes, 2)[:, None]
+    common = levels.sizes >= np.maximum(_LEAST_SHARE * widths.sizes, 2)[:, None]
     centres = np.sort(np.where(common, levels.centres, np.nan))
     # Noise that is the same in µs splits a narrow width's cloud into several levels.
     apart = np.diff(centres) > np.maximum(_GAP, _GAP_SDS * levels.noise)[:, None]

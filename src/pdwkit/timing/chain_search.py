@@ -16,6 +16,8 @@ from pdwkit.timing.alignment import BREAK_ODDS, MAX_SKIPPED, Alignments, Trellis
 # A count is doubtful if the next best is at least this likely beside it.
 _DOUBT = 0.05
 _MAX_COUNT = 200
+# A count that puts each interval this far from the centre needs a prediction to speak for it.
+_FAR_REACHES = 4.0
 _NO_FORECAST = np.empty((0, 0))
 
 GUESS = np.dtype(
@@ -79,6 +81,7 @@ def _extend(
         # No link but a break can add more than this to a score.
         most = (1 - lost) * (0.64 * (1 - follow) / reach_us + 0.32 * follow / change_us)
         most_gain = math.log(most * rarity)
+        far_us = np.inf if len(forecast_us) else _FAR_REACHES * reach_us
         for i in range(edges[row] + 1, edges[row + 1]):
             worst, j = -np.inf, i - 1
             for before in range(i * paths - 1, edges[row] * paths - 1, -1):
@@ -95,10 +98,15 @@ def _extend(
                     followed = usual + 2 if longer else usual - 1
                 best, second = 0.0, 0.0
                 for choice in range(4):
-                    count = usual + choice if choice < 2 else followed
+                    count = usual + choice - 1 if choice else followed
+                    far = abs(link_us - count * centre_us) > count * far_us
                     if choice == 3:
                         count, density = 0, BREAK_ODDS / link_us
-                    elif not 1 <= count <= _MAX_COUNT or (choice == 2 and 0 <= count - usual <= 1):
+                    elif (
+                        (choice > 0) & (far | (count == followed))
+                        | (count < 1)
+                        | (count > _MAX_COUNT)
+                    ):
                         continue
                     else:
                         width_us = reach_us * math.sqrt(count + count * (count - 1) * alike)

@@ -1,19 +1,21 @@
 """Align a train that repeats a frame of intervals, however far apart their lengths are."""
 
 import math
+from itertools import pairwise
+from statistics import median
 
 import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.jit import kernel
 from pdwkit.timing.alignment import BREAK_ODDS, MAX_SKIPPED, Alignments, Trellis
-from pdwkit.timing.robust import median, robust_sd
+from pdwkit.timing.robust import robust_sd
 from pdwkit.timing.rows import count_within
 
 MAX_LEVELS = 16
 # The longest frame sought leaves room to see that a frame has more levels than that.
 MAX_FRAME_PULSES = 22
-_SEARCHED_PULSES = 256
+_SEARCHED_PULSES = 160
 # The frame recurs once for each pulse, less those lost; this share sets the timing tolerance.
 _RECURRING_SHARE = 0.3
 # Folding more frames than this at once lets an error in the period smear the slots.
@@ -22,9 +24,12 @@ _FOLDED_FRAMES = 24
 _SMEARED_SDS, _FEWER_FRAMES = 7, 6
 # A slot holds at least this share of the pulses of the fullest one.
 _SLOT_SHARE = 0.28
+_LEAST_SHORTER_SHARE = 0.1
 _MAX_LINK_PULSES = 48
 _REACH_SDS = 8
 _FALSE_SHARE = 0.05
+_AHEAD = np.arange(1, MAX_FRAME_PULSES + 3)[:, None] + np.arange(_SEARCHED_PULSES)
+_NEVER = np.full(len(_AHEAD), np.inf)
 
 
 def align_frames(best: Alignments, chosen: BoolArray) -> None:
@@ -66,73 +71,86 @@ def _try_cycle(
 
 def _recurring_lags(toa_us: FloatArray, floor_us: float) -> list[tuple[float, float]]:
     """Return the time differences that may be a frame, each with its standard deviation."""
-    size = len(toa_us)
-    reach = range(1, min(MAX_FRAME_PULSES + 3, size))
-    lags = np.sort(np.concatenate([toa_us[j:] - toa_us[:-j] for j in reach]))
+    size, reach = len(toa_us), min(len(_AHEAD), len(toa_us))
+    lags = (np.concatenate([toa_us, _NEVER]).take(_AHEAD[:, :size]) - toa_us).ravel()
+    lags.sort()
+    lags = lags[: reach * size - reach * (reach + 1) // 2]
     least = max(int(_RECURRING_SHARE * size), 2)
     narrowest = float((lags[least:] - lags[:-least]).min())
     # Of a few values, the closest are much closer than the noise.
     width_us = max(narrowest * (5 + 40 / least), 6 * floor_us)
     tally = count_within(lags, width=width_us)
     # A long lag has fewer chances to occur, as it must end before the train does.
-    shares = tally / np.maximum(np.searchsorted(toa_us, toa_us[-1] - lags + width_us), size / 2)
+    ends = np.concatenate(
+        [[0], lags.searchsorted(toa_us[-1] + width_us - toa_us[::-1]), [len(lags)]]
+    )
+    shares = tally / np.maximum(np.arange(size, -1, -1), size / 2).repeat(ends[1:] - ends[:-1])
+    top = float(shares.max())
+    strong = (shares >= 0.75 * top).nonzero()[0]
+    shares = shares[strong]
 
-    def peak_from(start: int) -> tuple[int, float, float]:
-        start += int(np.argmax(tally[start : start + tally[start]]))
+    def peak(chosen: BoolArray) -> tuple[int, float, float]:
+        start = strong.item(chosen.argmax())
+        start += int(tally[start : start + tally[start]].argmax())
         near = lags[start : start + tally[start]]
-        errors = near - near[len(near) // 2]
+        middle_us = near.item(len(near) // 2)
+        errors = near - middle_us
         sd_us = max(robust_sd(errors) * (1 + 4 / len(near)), floor_us)
         if sd_us == floor_us:  # rounded times tie, which hides how far the others spread
-            middle_us = near[len(near) // 2]
-            near = lags[
-                slice(*np.searchsorted(lags, [middle_us - 9 * sd_us, middle_us + 9 * sd_us]))
-            ]
+            near = lags[slice(*lags.searchsorted([middle_us - 9 * sd_us, middle_us + 9 * sd_us]))]
             errors = near - middle_us
             sd_us = max(math.sqrt(float(errors @ errors) / len(errors)), floor_us)
-        return start, float(near[np.abs(errors) <= 4 * sd_us].mean()), sd_us
+        near = near[np.abs(errors) <= 4 * sd_us]
+        return start, float(near.sum()) / len(near), sd_us
 
-    top = float(shares.max())
-    start, lag_us, sd_us = peak_from(int(np.argmax(shares >= 0.75 * top)))
-    peaks = [(lag_us, sd_us)]
+    start, lag_us, _ = first = peak(shares > 0)
+    peaks = [first]
     # In a burst of equal intervals, that interval recurs almost as often as the frame.
-    turns = (lags + width_us / 2) / lag_us
-    others = np.where(np.abs(turns - np.rint(turns)) * lag_us > width_us, shares, 0.0)
-    if others.max() > 0.75 * top:
-        peaks.append(peak_from(int(np.argmax(others >= 0.9 * others.max())))[1:])
-    elif top > 1.08 * shares[start]:
-        peaks.append(peak_from(int(np.argmax(shares >= 0.97 * top)))[1:])
-    return peaks
+    turns = (lags[strong] + width_us / 2) / lag_us
+    others = shares * (np.abs(turns - np.rint(turns)) * lag_us > width_us)
+    if (next_top := others.max()) > 0.75 * top:
+        peaks.append(peak(others >= 0.9 * next_top))
+    elif top > 1.08 * shares[strong.searchsorted(start, side="right") - 1]:
+        peaks.append(peak(shares >= 0.97 * top))
+    # With hardly anything shorter, a lag is a single interval.
+    shorter = _LEAST_SHORTER_SHARE * size
+    return [each[1:] for each in peaks if lags.searchsorted(each[1] - 5 * each[2]) >= shorter]
 
 
 def _fold(
     toa_us: FloatArray, frame_us: float, sd_us: float, frames: int = _FOLDED_FRAMES
 ) -> tuple[FloatArray, float]:
     """Return the intervals of a frame, and how full its slots are where pulses are densest."""
-    ends = np.searchsorted(toa_us, toa_us + frames * frame_us)
-    start = int(np.argmax(ends - np.arange(len(ends))))
-    times = toa_us[start : ends[start]] - toa_us[start]
-    phases = np.sort(times % frame_us)
-    gaps = np.append(phases[1:], phases[0] + frame_us) - phases
+    tally = count_within(toa_us, width=frames * frame_us)
+    start = int(tally.argmax())
+    times = toa_us[start : start + tally[start]] - toa_us[start]
+    phases = times - np.floor(times / frame_us) * frame_us
+    phases.sort()
+    twice = np.concatenate([phases, phases + frame_us])
+    gaps = twice[1:] - twice[:-1]
     # Start the circle after its widest gap, so that no slot lies across the cut.
-    cut = int(np.argmax(gaps)) + 1
-    phases = np.concatenate([phases[cut:], phases[:cut] + frame_us])
-    edges = np.flatnonzero(phases[1:] - phases[:-1] > 5 * sd_us) + 1
-    firsts, stops = np.append(0, edges), np.append(edges, len(phases))
-    sizes = stops - firsts
-    full = sizes >= max(_SLOT_SHARE * sizes.max(), 1 + (sizes.max() > 2))
-    smeared = median((phases[stops - 1] - phases[firsts])[full]) > _SMEARED_SDS * sd_us
-    if frames > _FEWER_FRAMES and smeared:
+    cut = int(gaps[: len(phases)].argmax()) + 1
+    edges = (gaps[cut : cut + len(phases) - 1] > 5 * sd_us).nonzero()[0] + 1
+    circle = twice[cut : cut + len(phases)].tolist()
+    slots = [circle[a:b] for a, b in pairwise([0, *edges.tolist(), len(phases)])]
+    fullest = max(map(len, slots))
+    least = max(_SLOT_SHARE * fullest, 1 + (fullest > 2))
+    slots = [slot for slot in slots if len(slot) >= least]
+    if (
+        frames > _FEWER_FRAMES
+        and median(slot[-1] - slot[0] for slot in slots) > _SMEARED_SDS * sd_us
+    ):
         return _fold(toa_us, frame_us, sd_us, _FEWER_FRAMES)
-    centres = (phases[(firsts + stops - 1) // 2] + phases[(firsts + stops) // 2])[full] / 2
-    levels_us = np.append(centres[1:], centres[0] + frame_us) - centres
-    filled = median(sizes[full].astype(np.float64)) / max(times[-1] / frame_us, 1.0)
+    centres = [median(slot) for slot in slots]
+    levels_us = np.subtract([*centres[1:], centres[0] + frame_us], centres)
+    filled = median(map(len, slots)) / max(times[-1] / frame_us, 1.0)
     return shortest_cycle(levels_us, sd_us), filled
 
 
 def shortest_cycle(levels_us: FloatArray, sd_us: float) -> FloatArray:
     """Reduce several frames to one."""
     for size in range(1, len(levels_us) // 2 + 1):
-        if len(levels_us) % size == 0:
+        if len(levels_us) % size == 0 and abs(levels_us[size] - levels_us[0]) < 2.5 * sd_us:
             rows = levels_us.reshape(-1, size)
             if np.abs(rows - rows[0]).max() < 2.5 * sd_us:
                 return np.asarray(rows.mean(axis=0))
@@ -159,12 +177,15 @@ def _viterbi(
         odds = BREAK_ODDS / (toa_us[i] - toa_us[i - 1]) / slots
         broken = scores[i - 1, leader] + math.log(odds * rarity)
         fresh = i == 0 or (i <= MAX_SKIPPED and broken < 0)
+        broken = 0.0 if fresh else broken
         for slot in range(slots):
-            scores[i, slot] = 0.0 if fresh else broken
+            scores[i, slot] = broken
             back[i, slot] = 0 if fresh else slots + slot - leader
         for j in range(i - 1, i - MAX_SKIPPED - 2 if i > MAX_SKIPPED else -1, -1):
             link_us = toa_us[i] - toa_us[j]
             for slot in range(slots):
+                if scores[j, slot] + match <= broken:
+                    continue
                 for count in range(1, _MAX_LINK_PULSES + 1):
                     error_us = link_us - (ends_us[slot + count] - ends_us[slot])
                     if error_us < -_REACH_SDS * sd_us:

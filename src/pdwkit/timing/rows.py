@@ -141,6 +141,11 @@ class Ordered:
     def __getitem__(self, row: int) -> FloatArray:
         return self.table.ravel()[self.starts[row] : self.starts[row] + self.sizes[row]]
 
+    def pick(self, chosen: BoolArray) -> Self:
+        """Return the chosen rows, none of them trimmed."""
+        table = self.table[chosen]
+        return type(self)(table, np.arange(0, table.size, table.shape[1]), self.sizes[chosen])
+
     def at(self, ranks: IntArray | int) -> FloatArray:
         """Return the value of each row that has so many before it."""
         return self.table.take(self.starts + ranks)
