@@ -54,6 +54,7 @@ def _seconds(folder: Path, entries: int) -> dict[str, float]:
             "pdwkit library add, one emitter": command(
                 "library", "add", path, results, "--emitter", 0, "--name", "taught"
             ),
+            "pdwkit library adapt": command("library", "adapt", path, results),
         },
         rounds=2,
     )

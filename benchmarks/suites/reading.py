@@ -105,6 +105,15 @@ def run(data: Path | None, quick: bool) -> None:
     large = repeated(scene, 5_000_000 // shrink).collect()
     seconds = race({f"open, and {n} passes": partial(read, large, n) for n in (0, 1, 2)})
     print_race("A table in memory", seconds, len(large))
+    jitter_us = np.random.default_rng(0).normal(0, 20, len(large))
+    others = {
+        "pandas, with two columns of text": large.to_pandas(),
+        "a little out of order": large.with_columns(pl.col("toa_us") + jitter_us),
+        "shuffled": large.sample(fraction=1, shuffle=True, seed=0),
+    }
+    seconds = race({name: partial(read, table) for name, table in others.items()}, rounds=1)
+    print_race("Other tables in memory, opened and passed over once", seconds, len(large))
+    del others
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         print_table(

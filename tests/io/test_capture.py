@@ -3,6 +3,7 @@
 import shlex
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -185,12 +186,16 @@ def test_tables_that_are_only_out_of_order_are_not_unwrapped(read):
         np.testing.assert_array_equal(read({"toa_us": times})[0].toa_us, np.sort(times))
 
 
-@pytest.mark.parametrize("on_disk", [False, True])
-def test_batches_are_full_and_in_stable_time_order(on_disk, monkeypatch, tmp_path):
-    if on_disk:
+@pytest.mark.parametrize("way", ["in memory", "on disk", "as it is read"])
+def test_batches_are_full_and_in_stable_time_order(way, monkeypatch, tmp_path):
+    if way != "in memory":
         monkeypatch.setattr(ordering, "SORTED_AT_ONCE", 40_000)
+        monkeypatch.setattr(ordering, "_MOST_BLOCKS_LATE", 1)
         monkeypatch.setattr(capture, "ROWS_IN_MEMORY", 0)
     times = np.random.default_rng(0).integers(0, 50_000, 150_000).astype(float)
+    if way == "as it is read":
+        monkeypatch.delattr(ordering, "Spill")
+        times = times // 1000 + np.arange(len(times)) // 100
     times[::1000] = np.nan
     pl.DataFrame({"toa_us": times, "pw_us": times + 1}).write_parquet(tmp_path / "a.parquet")
     opened = open_capture(tmp_path / "a.parquet")
@@ -201,6 +206,13 @@ def test_batches_are_full_and_in_stable_time_order(on_disk, monkeypatch, tmp_pat
         np.testing.assert_array_equal(pulses.rows, np.argsort(times, kind="stable")[:-150])
         np.testing.assert_array_equal(pulses.features[:, 1], times[pulses.rows] + 1)
         assert all(each.flags.carray for batch in batches for each in vars(batch).values())
+
+
+def test_pandas_text_and_categories_are_carried():
+    text = pd.Series(["a", None, "b"], dtype="str")
+    columns = {"text": text, "kind": text.astype("category"), "objects": text.astype(object)}
+    table = open_capture(pd.DataFrame(TIMES | columns)).table().collect()
+    assert [table[name].to_list() for name in columns] == [["a", None, "b"]] * 3
 
 
 def test_a_reset_in_a_keysight_list_is_not_a_pulse(read):

@@ -39,7 +39,7 @@ def analyze(
     if workers is not None and (workers < 1 or scheduler):
         raise UsageError("--workers is a count of 1 or more, and is not for use with --scheduler.")
 
-    from pdwkit.io.results import check_writable
+    from pdwkit.io.tables import check_writable
 
     if out is not None:
         check_writable(out)

@@ -17,7 +17,7 @@ from pdwkit.io.codes import codes, label_values
 from pdwkit.io.convert import Converter, count_impossible
 from pdwkit.io.messages import counted, quoted, reading_errors
 from pdwkit.io.options import ReadOptions
-from pdwkit.io.ordering import in_batches, in_time_order
+from pdwkit.io.ordering import in_batches, time_order
 from pdwkit.io.spill import ROWS_IN_MEMORY, gathered
 from pdwkit.io.survey import Survey, survey
 from pdwkit.io.table import Frame, Table, blocks, row_count
@@ -53,7 +53,7 @@ class Capture:
         self.source, self.reading, self.sensor = source, reading, sensor
         self._numbers, self._counted = numbers, False
         self._impossible = Counter({"toa": found.timeless})
-        self._ordered = in_time_order(self._as_they_come(), found) if found.steps_back else None
+        self._in_order = time_order(self._as_they_come(), found)
 
     def batches(self) -> Iterator[Pulses]:
         """Yield the usable rows in time order, and in input order where times are equal.
@@ -61,7 +61,7 @@ class Capture:
         A later pass may yield the same arrays, so they are not to be changed.
         """
         with reading_errors(self.source.name, "a table"):
-            yield from in_batches(self._ordered() if self._ordered else self._as_they_come())
+            yield from in_batches(self._in_order(self._as_they_come()))
 
     def table(self) -> pl.LazyFrame:
         """Return the input's own columns, in its own order."""

@@ -98,7 +98,8 @@ class _Parser:
         return self.layout.text_schema
 
     def _clean(self, data: bytes, schema: pl.Schema) -> _Parsed | None:
-        frame, gaps = self.layout.typed(data, schema), {}
+        frame = self.layout.typed(data, schema)
+        gaps: dict[int, bytes] = {}
         # Inside quotes, what looks like a line may be part of a cell.
         if frame is None and b'"' not in data:
             data, gaps = _without_gaps(data)

@@ -68,6 +68,14 @@ def _series(name: str, values: Any) -> pl.Series:
             values = values.astype(values.dtype.newbyteorder("="))
     elif hasattr(values, "iloc") and values.dtype.kind in "mM":
         values = values.to_numpy(f"{values.dtype.kind}8[ns]")
-    elif hasattr(values, "iloc") and values.dtype.kind == "O":
+    elif hasattr(values, "iloc") and hasattr(values, "cat"):
+        codes = pl.Series(values.cat.codes.to_numpy()).replace(-1, None)
+        return _series(name, values.cat.categories.to_series()).gather(codes)
+    # Text that pandas keeps as Arrow is taken as it is.
+    elif hasattr(values, "iloc") and values.dtype.kind == "O" and not _is_arrow(values.dtype):
         values = values.astype(object).where(values.notna(), None).tolist()
     return pl.Series(name, values, strict=False)
+
+
+def _is_arrow(kind: Any) -> bool:
+    return getattr(kind, "storage", None) == "pyarrow"

@@ -17,8 +17,7 @@ from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.files import flush, replacing
 from pdwkit.io.capture import Capture, reopen_capture
 from pdwkit.io.messages import cause_of, printable, reading_errors
-from pdwkit.io.tables import check_writable as check_writable
-from pdwkit.io.tables import load_table, write_text
+from pdwkit.io.tables import check_writable, load_table, write_text
 from pdwkit.pulses import FrequencyKind
 from pdwkit.readings import Reading
 

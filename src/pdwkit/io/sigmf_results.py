@@ -52,8 +52,11 @@ def _write_meta(
         # The list is left open, and filled a block at a time.
         file.write(msgspec.json.encode(head).removesuffix(b"]}"))
         for number, block in enumerate(_annotations(capture, labels, emitters, start_us)):
-            rows = [{k: v for k, v in row.items() if v is not None} for row in block.to_dicts()]
-            file.write(b"," * (number > 0) + b"\n" + b",\n".join(map(msgspec.json.encode, rows)))
+            lines = block.write_ndjson().encode().rstrip()
+            # SigMF has no null: a key without a value is left out. Quotes in text are escaped.
+            for key in (column.name for column in block if column.has_nulls()):
+                lines = lines.replace(f',"{key}":null'.encode(), b"")
+            file.write(b"," * (number > 0) + b"\n" + lines.replace(b"\n", b",\n"))
         file.write(b"\n]}\n")
 
 

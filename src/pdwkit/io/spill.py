@@ -4,11 +4,12 @@ import io
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from polars.io.plugins import register_io_source
 
 from pdwkit.errors import PdwkitError
@@ -22,61 +23,49 @@ ROWS_IN_MEMORY = 12_000_000
 _MODEST_FACTOR = 8
 _BARE = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)
 
-Stored = dict[str, tuple[int, int, np.dtype[Any] | None]]
-"""For each of a block's columns: its offset, its size, and its type if it is stored bare."""
+
+class Place(NamedTuple):
+    """Where a stored array lies, and what it is."""
+
+    start: int
+    shape: tuple[int, ...]
+    kind: np.dtype[Any]
 
 
 class Spill:
-    """A file with no name, so that it goes with the process however that ends."""
+    """Arrays in a file with no name, so that it goes with the process however that ends."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 
-    def put(self, block: pl.DataFrame) -> Stored:
-        """Store a block, each column by itself so that it can be read by itself."""
-        stored = {}
-        for column in block:
-            start, kind = self._file.seek(0, io.SEEK_END), None
-            try:
-                # Bare numbers come back ten times as fast as Arrow's format does.
-                if column.dtype in _BARE and not column.has_nulls():
-                    numbers = column.to_numpy()
-                    self._file.write(numbers.data)
-                    kind = numbers.dtype
-                else:
-                    column.to_frame().write_ipc(self._file, compat_level=pl.CompatLevel.newest())
-                size = self._file.seek(0, io.SEEK_END) - start
-            except (OSError, pl.exceptions.PolarsError) as error:
-                raise PdwkitError(
-                    f"{tempfile.gettempdir()}: has no room for a large table's temporary copy. "
-                    "Set TMPDIR to a folder that has."
-                ) from error
-            stored[column.name] = (start, size, kind)
-        return stored
+    def put(self, array: NDArray[Any]) -> Place:
+        """Store an array."""
+        place = Place(self._file.seek(0, io.SEEK_END), array.shape, array.dtype)
+        try:
+            self._file.write(np.ascontiguousarray(array).data)
+            self._file.flush()
+        except OSError as error:
+            raise PdwkitError(
+                f"{tempfile.gettempdir()}: has no room for a large table's temporary copy. "
+                "Set TMPDIR to a folder that has."
+            ) from error
+        return place
 
-    def get(self, stored: Stored, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        """Return a stored block, or some of its columns."""
-        found = []
-        for name in columns or stored:
-            start, size, kind = stored[name]
-            data = np.empty(size, np.uint8)
-            with self._lock:
-                self._file.seek(start)
-                self._file.readinto(data.data)
-            found.append(
-                pl.read_ipc(data.tobytes()).to_series()
-                if kind is None
-                else pl.Series(name, data.view(kind))
-            )
-        return pl.DataFrame(found)
+    def get(self, place: Place) -> NDArray[Any]:
+        """Return a copy of a stored array."""
+        array = np.empty(place.shape, place.kind)
+        with self._lock:
+            self._file.seek(place.start)
+            self._file.readinto(array.data)
+        return array
 
 
 def gathered(blocks: Iterable[pl.DataFrame], expected_rows: float | None = None) -> Frame:
     """Put blocks end to end, in memory while they are small. A column takes its widest type."""
     held: list[pl.DataFrame] = []
-    stored: list[Stored] = []
+    stored: list[dict[str, Place]] = []
     spill, size = None, 0.0
     is_modest = expected_rows is not None and expected_rows <= ROWS_IN_MEMORY
     room = MEMORY_BYTES * (_MODEST_FACTOR if is_modest else 1)
@@ -90,7 +79,7 @@ def gathered(blocks: Iterable[pl.DataFrame], expected_rows: float | None = None)
         if size > room:
             spill = spill or Spill()
             while held:
-                stored.append(spill.put(held.pop(0)))
+                stored.append({column.name: spill.put(_packed(column)) for column in held.pop(0)})
     schema = pl.Schema({name: pl.Float64() if k == pl.Null else k for name, k in kinds.items()})
 
     def widened(block: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
@@ -107,9 +96,10 @@ def gathered(blocks: Iterable[pl.DataFrame], expected_rows: float | None = None)
     def source(
         columns: list[str] | None, keep: pl.Expr | None, rows: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
-        for place in stored:
-            present = [name for name in columns or () if name in place]
-            block = widened(spill.get(place, present), columns or schema)
+        for places in stored:
+            present = [name for name in columns or () if name in places] or places
+            block = pl.DataFrame([_unpacked(name, spill.get(places[name])) for name in present])
+            block = widened(block, columns or schema)
             if rows is not None:
                 block = block.head(rows)
                 rows -= len(block)
@@ -118,6 +108,19 @@ def gathered(blocks: Iterable[pl.DataFrame], expected_rows: float | None = None)
                 return
 
     return register_io_source(source, schema=schema)
+
+
+def _packed(column: pl.Series) -> NDArray[Any]:
+    """Return a column's numbers, which come back ten times as fast; or else its bytes as Arrow."""
+    if column.dtype in _BARE and not column.has_nulls():
+        return column.to_numpy()
+    arrow = column.to_frame().write_ipc(None, compat_level=pl.CompatLevel.newest())
+    return np.frombuffer(arrow.getbuffer(), np.uint8)
+
+
+def _unpacked(name: str, array: NDArray[Any]) -> pl.Series:
+    is_arrow = array.dtype == np.uint8
+    return pl.read_ipc(array.tobytes()).to_series() if is_arrow else pl.Series(name, array)
 
 
 def _wider(one: pl.DataType, other: pl.DataType) -> pl.DataType:

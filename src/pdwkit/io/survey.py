@@ -25,9 +25,15 @@ class Survey:
     rows: int = 0
     timeless: int = 0
     steps_back: int = 0
-    first_us: float = np.inf
     wrap_ticks: float | None = None
     sampled_us: list[FloatArray] = field(default_factory=list)
+    spans: list[tuple[float, float, int]] = field(default_factory=list)
+    """For each block that has any, its earliest and latest time in µs, and the row after it."""
+
+    @property
+    def first_us(self) -> float:
+        """The earliest time."""
+        return float(min((span[0] for span in self.spans), default=np.inf))
 
 
 def survey(numbers: Frame, reading: Reading) -> Survey:
@@ -48,13 +54,14 @@ def survey(numbers: Frame, reading: Reading) -> Survey:
             longest = max(longest, steps.max())
             if steps[worst := steps.argmin()] < drop[1] - drop[0]:
                 drop = (counts[worst] - steps[worst], counts[worst])
-            earliest = counts.min(keepdims=True)
+            ends = np.array([counts.min(), counts.max()])
         else:
-            earliest = counts[:1]
+            ends = counts[[0, -1]]
             # What the longest of so many random gaps would be, which costs nothing to know.
             longest = max(longest, (counts[-1] - counts[0]) / len(counts) * np.log(len(counts)))
         last = counts[-1]
-        found.first_us = min(found.first_us, in_our_unit(earliest, time)[0])
+        earliest_us, latest_us = in_our_unit(ends, time)
+        found.spans.append((earliest_us, latest_us, converter.rows))
         found.sampled_us.append(in_our_unit(counts[::SAMPLE_STRIDE].copy(), time))
     origin = float(origin_count(reading))
     found.rows = converter.rows
