@@ -3,15 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
-from pdwkit.identify.signatures import Parameter, Signature, Value
+from pdwkit.identify.signatures import SWING_ENDS, Parameter, Signature, Value
 from pdwkit.pulses import FrequencyKind
-
-_CORRECTED_AS: dict[Parameter, Parameter] = {
-    "rf_low_mhz": "rf_mhz",
-    "rf_high_mhz": "rf_mhz",
-    "pri_low_us": "pri_us",
-    "pri_high_us": "pri_us",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +42,7 @@ class Correction:
             lines.pop("rf_mhz", None)
         values, levels = dict(signature.values), dict(signature.levels)
         for parameter, (low, high, error) in signature.values.items():
-            if line := lines.get(_CORRECTED_AS.get(parameter, parameter)):
+            if line := lines.get(SWING_ENDS.get(parameter, parameter)):
                 doubt = math.sqrt((line.gain * error) ** 2 + line.variance_at((low + high) / 2))
                 values[parameter] = Value(line.at(low), line.at(high), doubt)
                 if parameter in levels:

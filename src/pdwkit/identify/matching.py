@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
-from pdwkit.identify.signatures import MAIN_PARAMETERS, Parameter, Signature, Value
+from pdwkit.identify.signatures import MAIN_PARAMETERS, SWING_ENDS, Parameter, Signature, Value
 from pdwkit.pulses import FULL_CIRCLE_DEG
 
 LIMIT = 4.0
@@ -31,13 +31,6 @@ _DRIFT: dict[Parameter, tuple[float, float]] = {
     "pri_period_pulses": (0.03, 0.0),
     "pa_db": (0.0, 2.0),
     "aoa_deg": (0.0, 1.5),
-}
-# The name under which each comparison is shown to the user.
-_SHOWN_AS = {
-    "rf_low_mhz": "rf_mhz",
-    "rf_high_mhz": "rf_mhz",
-    "pri_low_us": "pri_us",
-    "pri_high_us": "pri_us",
 }
 _LEVEL_NAMES = {"rf_mhz": "rf_levels_mhz", "pw_us": "pw_levels_us", "pri_us": "pri_levels_us"}
 # A parameter whose standard error exceeds this share of it is no evidence for a match.
@@ -125,7 +118,7 @@ class Matcher:
                     if _vague(parameter, seen, known, error) and distance <= LIMIT:
                         continue
                     telling += 1
-                name = _SHOWN_AS.get(parameter, parameter)
+                name = SWING_ENDS.get(parameter, parameter)
                 distances[name] = max(distance, distances.get(name, 0.0))
                 if parameter in seen.levels and parameter in known.levels:
                     distances[_LEVEL_NAMES[parameter]] = _level_distance(parameter, seen, known)
@@ -185,7 +178,7 @@ def _pattern_distances(seen: Signature, known: Signature) -> dict[str, float]:
             seen.pri_confidence * known.pri_confidence,
         ),
     }
-    measured = known.values.keys() & _SHOWN_AS.keys()
+    measured = known.values.keys() & SWING_ENDS.keys()
     alike = _ALIKE_WITH_ENDS if measured else _ALIKE
     distances = {}
     for name, (one, other, certainty) in pairs.items():

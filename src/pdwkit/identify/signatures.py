@@ -27,6 +27,13 @@ SiteParameter = Literal["pa", "aoa"]
 
 SITE_PARAMETERS: dict[SiteParameter, Parameter] = {"pa": "pa_db", "aoa": "aoa_deg"}
 MAIN_PARAMETERS: tuple[Parameter, ...] = ("rf_mhz", "pw_us", "pri_us")
+SWING_ENDS: dict[Parameter, Parameter] = {
+    "rf_low_mhz": "rf_mhz",
+    "rf_high_mhz": "rf_mhz",
+    "pri_low_us": "pri_us",
+    "pri_high_us": "pri_us",
+}
+"""The measured ends of a swing, and the main parameter as which each is corrected and shown."""
 
 # Averaging removes a receiver's noise but not its bias, which grows with that noise.
 _BIAS_PER_NOISE = 0.2
