@@ -1,12 +1,14 @@
 """The one way in which we compile a function."""
 
-import functools
+import contextlib
 import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -15,8 +17,8 @@ def kernel(function: F) -> F:
     """Compile `function` at its first call, and keep the code on disk if any folder allows.
 
     It may make no array, and so has no reference counts to build or to keep. The cache does not
-    notice a change in another file, so it calls only helpers of its own module. Division by zero
-    gives inf or NaN, as in NumPy.
+    notice a change to a function in another file, so it calls only helpers of its own module.
+    Division by zero gives inf or NaN, as in NumPy.
     """
     return _compile(function, _nrt=False)
 
@@ -40,13 +42,28 @@ def helper(function: F) -> F:
 
 
 def _compile(function: F, **options: object) -> F:
-    njit = functools.partial(
-        numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
     )
-    try:
-        return cast(F, njit(cache=True)(function))
-    except RuntimeError:  # neither the package's folder nor the user's cache is writable
-        return cast(F, njit(function))
+    # It fails if neither the package's folder nor the user's cache is writable.
+    with contextlib.suppress(RuntimeError):
+        compiled._cache = _Cache(function)
+    return cast(F, compiled)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Load code without first importing all that only the compiler needs: half a second."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """Constants are compiled in, and one from another file may change while this stays."""
+        names = self._py_func.__globals__
+        constants = [each for name, each in names.items() if name.isupper()]
+        numbers = tuple(repr(each) for each in constants if isinstance(each, int | float))
+        return super()._index_key(signature, codegen), numbers
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

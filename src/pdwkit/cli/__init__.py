@@ -1,5 +1,7 @@
 """The `pdwkit` command. A command's module loads when it runs, and its libraries later still."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -41,6 +43,7 @@ _NOTES = _Notes()
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    atexit.register(gc.freeze)  # a last collection of all that numba made would take 0.1 s
     log = logging.getLogger("pdwkit")
     log.setLevel(logging.INFO)
     log.addHandler(_NOTES)
