@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pdwkit.arrays import FloatArray
-from pdwkit.extract.raw import CELL, CORRELATION, FLOOR, LONGEST_PULSE, SEGMENT, Levels, Singles
+from pdwkit.arrays import FloatArray, Singles
+from pdwkit.extract.raw import CELL, CORRELATION, FLOOR, LONGEST_PULSE, SEGMENT, Levels
 from pdwkit.extract.samples import Encoding, Pair, Window
 from pdwkit.jit import helper, kernel, vector_kernel
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.arrays import FloatArray, IntArray, Singles
 from pdwkit.extract import raw
-from pdwkit.extract.raw import SEGMENT, Levels, Singles
+from pdwkit.extract.raw import SEGMENT, Levels
 from pdwkit.extract.samples import Window
 from pdwkit.jit import helper, vector_kernel
 

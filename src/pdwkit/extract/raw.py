@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.arrays import FloatArray, IntArray, Singles
 from pdwkit.jit import helper, vector_kernel
 
 Raw = NDArray[Any]
-Singles = NDArray[np.float32]
 Levels = tuple[float, float, float, float]
 """The raw value of zero, the scale, and the DC offset of I and of Q on that scale."""
 

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pdwkit.arrays import BoolArray, FloatArray, IntArray
+from pdwkit.arrays import BoolArray, FloatArray, IntArray, Singles
 from pdwkit.extract import raw
-from pdwkit.extract.raw import CELL, Levels, Raw, Singles
+from pdwkit.extract.raw import CELL, Levels, Raw
 
 Pair = tuple[float, float]
 

@@ -13,10 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.arrays import FloatArray, IntArray, Singles
 from pdwkit.jit import helper, vector_kernel
 
-Singles = NDArray[np.float32]
 single = np.float32
 _NIL, _ONE, _HALF = single(0), single(1), single(0.5)
 

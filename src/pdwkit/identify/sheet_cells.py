@@ -44,6 +44,8 @@ def cell_numbers(
     >>> cell_numbers("9.4 – 9.5 GHz", {"mhz": 1.0, "ghz": 1e3}, listed=False)
     ([9.4, 9.5], 'ghz')
     """
+    if isinstance(cell, float) and math.isfinite(cell):
+        return [cell], ""
     text = unicodedata.normalize("NFKC", cell_text(cell)).lower()
     text, unit = _without_unit(text.replace("\N{MINUS SIGN}", "-").replace("μ", "u"), units)
     text = text.strip("[]() ")

@@ -12,7 +12,9 @@ _LONGEST_LIST = 12
 
 def printable(text: object) -> str:
     """Return text with line ends and a terminal's control codes spelt out."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    if (whole := str(text)).isprintable():
+        return whole
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in whole)
 
 
 def quoted(text: object) -> str:

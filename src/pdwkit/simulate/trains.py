@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pdwkit.arrays import IntArray
-from pdwkit.pulses import Pulses
+from pdwkit.pulses import FULL_CIRCLE_DEG, Pulses
 from pdwkit.simulate.draws import by_ratio, evenly, whole
 from pdwkit.simulate.modes import draw_mode
 from pdwkit.simulate.patterns import Pattern
@@ -101,7 +101,7 @@ def random_train(
         rf_mhz=true.rf.at(looks_like) + rf_noise_mhz * errors[1],
         pw_us=true.pw.at(looks_like) * (1 + by_ratio(rng, (0.002, 0.05)) * errors[2]),
         pa_db=evenly(rng, (-70.0, -30.0)) + 0.5 * errors[3],
-        aoa_deg=(evenly(rng, (0.0, 360.0)) + errors[4]) % 360,
+        aoa_deg=(evenly(rng, (0.0, FULL_CIRCLE_DEG)) + errors[4]) % FULL_CIRCLE_DEG,
     )
     return Train(
         pulses=pulses,
