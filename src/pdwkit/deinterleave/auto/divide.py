@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.arrays import IntArray
 from pdwkit.deinterleave.auto.axes import SIGNATURE
 from pdwkit.deinterleave.auto.density import find_humps
-from pdwkit.deinterleave.auto.kinship import OTHER_RATE
 from pdwkit.deinterleave.auto.overlap import two_trains
 from pdwkit.deinterleave.auto.pieces import BURST_PULSES, Piece
+from pdwkit.deinterleave.auto.rhythm import at_other_rates
 from pdwkit.deinterleave.auto.step import members_of
 from pdwkit.deinterleave.auto.turns import may_be_one_train, rejoined
-from pdwkit.pulses import AOA, PW, RF
+from pdwkit.pulses import AOA, PA, PW, RF
 
 # A cut at a shallow valley takes the tails off clusters, so deep ones on any axis go first.
 _DEEP_DIP, _DEEP_BEARING_DIP = 12.0, 5.0
@@ -87,28 +87,31 @@ def _by_burst(node: Piece, min_pulses: int) -> list[IntArray]:
     bursts = [np.arange(*hump) for hump in humps.humps if hump[1] - hump[0] >= min_pulses]
     pieces = [node[burst] for burst in bursts]
 
-    def is_tight(burst: Piece, axis: int) -> bool:
-        own, whole = (_quartile_range(each.ordered(axis)) for each in (burst, node))
-        return own < _BURST_SPREAD * whole
+    def is_tight(burst: Piece) -> bool:
+        return any(
+            _quartile_range(burst, axis) < _BURST_SPREAD * _quartile_range(node, axis)
+            for axis in (RF, PW, PA)
+            if axis != PA or burst.is_flat
+        )
 
-    tight = sum(len(burst) for burst in pieces if is_tight(burst, RF) or is_tight(burst, PW))
+    tight = sum(len(burst) for burst in pieces if is_tight(burst))
     return _by_rate(pieces, bursts) or (bursts if tight > 0.7 * sum(map(len, bursts)) else [])
 
 
-def _quartile_range(ordered: FloatArray) -> float:
+def _quartile_range(piece: Piece, axis: int) -> float:
+    ordered = piece.ordered(axis)
     quarter = len(ordered) // 4
     return float(ordered[-1 - quarter] - ordered[quarter]) if len(ordered) else np.nan
 
 
 def _by_rate(pieces: list[Piece], bursts: list[IntArray]) -> list[IntArray]:
     """Group short steady bursts by their interval, if most are such and they have several."""
-    groups: dict[float, list[IntArray]] = {}
+    groups: dict[Piece, list[IntArray]] = {}
     others = []
     for piece, burst in zip(pieces, bursts, strict=True):
         if len(burst) <= BURST_PULSES and piece.is_metronome:
-            own = piece.interval
-            like = (known for known in groups if max(own, known) <= OTHER_RATE * min(own, known))
-            groups.setdefault(next(like, own), []).append(burst)
+            like = (known for known in groups if not at_other_rates(piece, known))
+            groups.setdefault(next(like, piece), []).append(burst)
         else:
             others.append(burst)
     if len(groups) < 2 or 2 * len(others) >= len(bursts):

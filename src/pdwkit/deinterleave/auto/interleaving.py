@@ -8,7 +8,7 @@ import numpy as np
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import middle
 from pdwkit.deinterleave.auto.pieces import Piece
-from pdwkit.deinterleave.auto.rhythm import NEXT_IN_TRAIN, scarcity_evidence
+from pdwkit.deinterleave.auto.rhythm import NEXT_IN_TRAIN, at_other_rates, scarcity_evidence
 from pdwkit.jit import helper, kernel
 from pdwkit.pulses import PW
 
@@ -98,11 +98,13 @@ class Interleaving:
             (np.abs(np.diff(both[first : last + 1]) - distance) < 0.02 * distance).mean() < 0.6
         )
 
-    @property
+    @cached_property
     def shares_one_interval(self) -> bool:
         """Whether both are metronomes, at one rate."""
-        steady = self.few.is_metronome and self.many.is_metronome
-        return steady and self.few.interval < 1.002 * self.many.interval
+        few, many = self.few, self.many
+        if not (few.is_metronome and many.is_metronome and few.interval < 1.002 * many.interval):
+            return False
+        return not (few.is_burst and many.is_burst and at_other_rates(few, many))
 
     @property
     def keeps_two_intervals(self) -> bool:

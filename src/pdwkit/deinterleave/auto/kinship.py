@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pdwkit.deinterleave.auto import likeness
 from pdwkit.deinterleave.auto.interleaving import MOST_FOR_A_HANDOVER, Interleaving
 from pdwkit.deinterleave.auto.pieces import Piece
+from pdwkit.deinterleave.auto.rhythm import at_other_rates
 from pdwkit.pulses import PW, RF
 
 _ENOUGH = 7.0
@@ -14,8 +15,8 @@ _LEAST_TIMING, _MOST_TIMING = 2.5, 7.5
 _DOUBTFUL_TIMING = 3.5
 _NOTHING_ALIKE = -1.5
 _PULSES_FOR_A_CLASH = 24
-# Ratios of two intervals: of two set rates, of one pattern seen in parts, and beyond any pattern.
-OTHER_RATE, _LIKE_RATE, _FAR_RATE = 1.005, 1.15, 3.0
+# Ratios of two intervals: of one pattern seen in parts, and beyond any pattern.
+_LIKE_RATE, _FAR_RATE = 1.15, 3.0
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,10 @@ def _timing_evidence(pair: Interleaving) -> float | None:
 def _has_come_back(pair: Interleaving, same: list[bool], *, same_bearing: bool) -> bool:
     """Of two pieces that are never heard together: is one the other, after a silence?"""
     few, many = pair.few, pair.many
-    same_rate = OTHER_RATE if few.is_metronome or many.is_metronome else _FAR_RATE
-    if few.is_burst and many.is_burst and few.interval > same_rate * many.interval:
-        return False
+    if few.is_burst and many.is_burst:
+        steady = few.is_metronome or many.is_metronome
+        if at_other_rates(few, many) if steady else few.interval > _FAR_RATE * many.interval:
+            return False
     if all(same) and (same or same_bearing):
         return True
     # One pass of a beam shows only a part of a sweep in frequency.

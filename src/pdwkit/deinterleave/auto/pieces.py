@@ -121,7 +121,12 @@ class Piece:
     @property
     def is_burst(self) -> bool:
         """Whether it is short, and not known to be one pass of a beam at a bearing."""
-        return len(self) <= BURST_PULSES and (self.course is None or self.spread(PA) < _FLAT_DB)
+        return len(self) <= BURST_PULSES and (self.course is None or self.is_flat)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether its amplitude is known to be even."""
+        return self.spread(PA) < _FLAT_DB
 
     @cached_property
     def course(self) -> Course | None:

@@ -13,6 +13,8 @@ MIXED_SHARE = 0.015
 NEXT_IN_TRAIN = 2.5
 _REPEAT_TOLERANCE = 0.01
 _SHORT_TRAIN = 64
+# How far an interval wanders between bursts: a radar's, and that of a source at an even level.
+_DRIFT, _GENERATOR_DRIFT = 5e-3, 1.5e-4
 
 
 def dead_time(piece: Piece) -> float:
@@ -23,6 +25,19 @@ def dead_time(piece: Piece) -> float:
 def clash_share(piece: Piece) -> float:
     """Return the share of intervals that are too short for one emitter."""
     return int(piece.intervals.searchsorted(dead_time(piece), "right")) / len(piece.intervals)
+
+
+def at_other_rates(one: Piece, other: Piece) -> bool:
+    """Say whether steady bursts were sent at two set intervals."""
+    beats = []
+    for piece in (one, other):
+        single = piece.intervals[
+            np.abs(piece.intervals - piece.interval) <= _DRIFT * piece.interval
+        ]
+        beats.append((single.mean(), np.ptp(single) / len(single)))
+    (low, error), (high, other_error) = sorted(beats)
+    flat = one.is_flat and other.is_flat
+    return bool(high - low > (_GENERATOR_DRIFT if flat else _DRIFT) * low + error + other_error)
 
 
 def order_evidence(piece: Piece, least_gap: float) -> float:
