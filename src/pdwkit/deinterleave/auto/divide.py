@@ -53,7 +53,7 @@ def _cut(node: Piece, min_pulses: int) -> tuple[list[IntArray], bool]:
         if len(humps.humps) + len(humps.floors) == 1:
             continue
         part_of = humps.parts_of(node.unrolled(axis), ordered)
-        if axis != AOA and may_be_one_train(node, part_of, humps):
+        if (axis != AOA or not humps.deep) and may_be_one_train(node, part_of, humps):
             parts = rejoined(node, axis, part_of, humps, min_pulses)
         else:
             parts = members_of(part_of, len(humps.humps))

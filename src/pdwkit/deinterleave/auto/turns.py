@@ -68,13 +68,14 @@ def rejoined(
             return bool(inner_start <= ranges[number][0] < inner_stop or size > len(node) / 12)
         slow = meetings[number] < size / 8 and size > len(node) / 8
         far = in_other_bands(*(node.points[RF, members[n][0]] for n in (number, largest)))
-        if slow or far or meetings[number] < min(_TELLING_MEETINGS, size):
+        if slow or meetings[number] < min(_TELLING_MEETINGS, size):
             return is_kin(number)
         # Two clocks at related rates never clash either, which takes a closer look.
-        if even or not part(number).is_metronome:
-            return True
-        partner = largest if number != largest else own[0]
-        return len(part(partner)) < 2 or bool(kinship(part(number), part(partner)))
+        if not even and part(number).is_metronome:
+            partner = part(largest if number != largest else own[0])
+            if len(partner) > 1 and not kinship(part(number), partner):
+                return False
+        return not far or is_kin(number)
 
     sizes = list(map(len, members))
     largest = max(range(len(humps.humps)), key=sizes.__getitem__)
