@@ -61,7 +61,7 @@ def _write_with_gaps(table: pl.DataFrame, path: Path) -> None:
 
 FORMS = {
     "a.parquet": Form(write_table, pl.read_parquet, 5_000_000),
-    "a.arrow": Form(write_table, lambda path: pl.read_ipc(path.read_bytes()), 5_000_000),
+    "a.arrow": Form(write_table, pl.read_ipc, 5_000_000),
     "a.csv": Form(write_table, pl.read_csv, 3_000_000),
     "decimal-commas.csv": Form(
         partial(pl.DataFrame.write_csv, separator=";", decimal_comma=True),

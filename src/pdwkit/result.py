@@ -9,7 +9,7 @@ import polars as pl
 from pdwkit.arrays import IntArray
 from pdwkit.emitters import Emitter
 from pdwkit.io.capture import Capture
-from pdwkit.io.results import REPORT_FILE, labelled, write_results
+from pdwkit.io.results import labelled, write_results
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,14 +26,13 @@ class Result:
 
     def save(self, folder: str | Path, *, report: bool = True, also: Collection[str] = ()) -> None:
         """Write the result files, all or none. `also` may ask for "csv" and "sigmf"."""
-        extra = {REPORT_FILE: self._write_report} if report else {}
-        write_results(folder, self.capture, self.labels, self.emitters, formats=also, extra=extra)
+        page = self._page if report else None
+        write_results(folder, self.capture, self.labels, self.emitters, formats=also, report=page)
 
-    def _write_report(self, path: Path) -> None:
+    def _page(self, capture: Capture) -> str:
         from pdwkit.report.page import render_page
 
-        page = render_page(self.capture.reading, self.emitters, self.capture.batches(), self.labels)
-        path.write_text(page, encoding="utf-8")
+        return render_page(capture.reading, self.emitters, capture.batches(), self.labels)
 
     def __repr__(self) -> str:
         return f"<Result: {len(self.labels):,} pulses, {len(self.emitters):,} emitters>"

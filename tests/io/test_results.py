@@ -70,12 +70,27 @@ def test_a_failure_leaves_the_earlier_results(capture, tmp_path):
     write_results(out := tmp_path / "out", capture, LABELS, EMITTERS)
     before = {path: path.read_bytes() for path in out.iterdir()}
 
-    def full(path):
+    def full(_):
         raise OSError(28, "No space left on device")
 
     with pytest.raises(PdwkitError, match=r"report\.html: cannot be written \(No space"):
-        write_results(out, capture, LABELS * 0, (), extra={"report.html": full})
+        write_results(out, capture, LABELS * 0, (), report=full)
     assert {path: path.read_bytes() for path in out.iterdir()} == before
+
+
+def test_a_large_captures_report_is_made_from_the_rows_just_written(clean, tmp_path, monkeypatch):
+    monkeypatch.setattr("pdwkit.io.capture.ROWS_IN_MEMORY", 0)
+    clean.select(pl.lit("a").alias("emitter"), pl.all()).write_parquet(path := tmp_path / "a.pq")
+    capture = open_capture(path)
+    (expected,) = capture.batches()
+
+    def report(copied):
+        path.unlink()
+        np.testing.assert_equal(vars(next(copied.batches())), vars(expected))
+        return "page"
+
+    write_results(tmp_path / "[out]", capture, clean["label"].to_numpy(), (), report=report)
+    assert (tmp_path / "[out]/report.html").read_text() == "page"
 
 
 def test_the_input_is_never_replaced(clean, tmp_path):

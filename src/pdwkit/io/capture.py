@@ -1,5 +1,6 @@
 """A finite input, as pulses in time order."""
 
+import copy
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -71,6 +72,16 @@ class Capture:
         """Return each input row's index into a column's values (-1 for blank or -1), and those."""
         with reading_errors(self.source.name, "a table"):
             return codes(self.source, self.source.column(column), self.reading.rows)
+
+    def from_copy(self, rows: pl.LazyFrame) -> "Capture":
+        """Return the same capture, reading a copy of its table if it would read the file again."""
+        columns = {use.field: use.column for use in self.reading.columns}
+        numbers = rows.select(choice.selection(self.source, columns))
+        if isinstance(self._numbers, pl.DataFrame) or not choice.is_plain(numbers.collect_schema()):
+            return self
+        same = copy.copy(self)
+        same._numbers = numbers
+        return same
 
     def note(self, notes: Iterable[str]) -> None:
         """Tell the user, and record in `reading`, whatever has not been said yet."""

@@ -1,12 +1,11 @@
 """A folder of results: written all or none, and read back."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from types import MappingProxyType
 
 import msgspec
 import polars as pl
@@ -75,11 +74,11 @@ def write_results(
     emitters: Sequence[Emitter],
     *,
     formats: Collection[str] = (),
-    extra: Mapping[str, Writer] = MappingProxyType({}),
+    report: Callable[[Capture], str] | None = None,
 ) -> None:
     """Write the result files. None takes its place until all have been written.
 
-    `formats` adds the results as any of `FORMATS`. `extra` has a writer for each further file.
+    `formats` adds the results as any of `FORMATS`. `report` makes the page of a capture.
     """
     if unknown := set(formats) - set(FORMATS):
         raise UsageError(f"Results cannot be written as {min(unknown)!r}. Use csv or sigmf.")
@@ -88,8 +87,18 @@ def write_results(
     writers: dict[str, Writer] = {
         EMITTERS_FILE: lambda path: write_emitters(path, capture.reading, emitters, [*writers]),
         PULSES_FILE: partial(_write_pulses, rows),
-        **extra,
     }
+    written: dict[str, Path] = {}
+
+    def write_report(page_of: Callable[[Capture], str], path: Path) -> None:
+        # The rows just written need no unpacking, as those of the input may.
+        copied = pl.scan_parquet(
+            written[PULSES_FILE].absolute(), glob=False, hive_partitioning=False
+        )
+        path.write_text(page_of(capture.from_copy(copied)), encoding="utf-8")
+
+    if report:
+        writers[REPORT_FILE] = partial(write_report, report)
     if "csv" in formats:
         writers["pulses.csv"] = lambda path: write_text(rows, path)
         writers["emitters.csv"] = lambda path: write_text(_emitter_rows(emitters), path)
@@ -104,8 +113,9 @@ def write_results(
         with ExitStack() as stack, ThreadPoolExecutor(1) as disk:
             flushes = []
             for name, writer in writers.items():
-                writer(temporary := stack.enter_context(replacing(folder / name)))
-                flushes.append(disk.submit(flush, temporary))
+                written[name] = stack.enter_context(replacing(folder / name))
+                writer(written[name])
+                flushes.append(disk.submit(flush, written[name]))
             for flushing in flushes:
                 flushing.result()
     except pl.exceptions.PolarsError as error:
