@@ -1,17 +1,16 @@
-"""Pattern recognition and measurement: accuracy, calibration, modes, scans and speed.
+"""Pattern recognition and measurement: accuracy, calibration, modes and scans.
 
 Models that `pdwkit train` wrote to build/models/ are scored beside the default one.
 """
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import print_table, race
+from benchmarks.harness import print_table
 from pdwkit.emitters import Emitter
 from pdwkit.pulses import FEATURES, RF, Pulses
 from pdwkit.recognize.describer import Describer
@@ -70,7 +69,6 @@ def run(data: Path | None, quick: bool) -> None:
             ["file", "both right", "pri_us within 1 %", "staggers within 0.5 %"],
             _reference(data / "trains"),
         )
-    _speed(500_000 if quick else 3_000_000)
 
 
 def trains(repeats: int, sent: int, lost: float = 0.0, false: float = 0.0) -> list[Train]:
@@ -82,17 +80,19 @@ def trains(repeats: int, sent: int, lost: float = 0.0, false: float = 0.0) -> li
 
 def describe_one(pulses: Pulses) -> Emitter:
     """Describe pulses that are all one emitter's."""
-    return _fed(pulses, np.zeros(len(pulses), np.int64)).emitters()[0]
+    return fed(pulses, np.zeros(len(pulses), np.int64)).emitters()[0]
 
 
-def _fed(pulses: Pulses, labels: np.ndarray) -> Describer:
+def fed(pulses: Pulses, labels: np.ndarray) -> Describer:
+    """Return a describer that has taken the pulses in blocks, as from a file."""
     describer = Describer()
     for start in range(0, len(pulses), BLOCK_PULSES):
         describer.add(pulses[start : start + BLOCK_PULSES], labels[start : start + BLOCK_PULSES])
     return describer
 
 
-def _columns(frame: pl.DataFrame, label: str) -> tuple[Pulses, np.ndarray]:
+def columns(frame: pl.DataFrame, label: str) -> tuple[Pulses, np.ndarray]:
+    """Return the pulses of a table, and a column of labels."""
     features = {name: frame[name] for name in FEATURES if name in frame.columns}
     return Pulses.of(frame["toa_us"], **features), frame[label].to_numpy().astype(np.int64)
 
@@ -179,7 +179,7 @@ def _scene(name: str, seeds: range) -> list[object]:
     totals = np.zeros(6, np.int64)
     for seed in seeds:
         frame, truths = simulate(name, seed), draw_emitters(load_scene(name), seed)
-        for found in _fed(*_columns(frame, "label")).emitters():
+        for found in fed(*columns(frame, "label")).emitters():
             own = frame.filter(pl.col("label") == found.id)
             true = set(own.select("rf_pattern", "pri_pattern").unique().iter_rows())
             modes = own["mode"].n_unique() if "mode" in own.columns else 1
@@ -229,7 +229,7 @@ def _reference(folder: Path) -> Iterator[list[object]]:
     clean = pl.read_parquet(folder / "clean.parquet").partition_by("train", as_dict=True)
     for path in sorted(folder.glob("*.parquet")):
         named, means, staggers = [], [], []
-        for found in _fed(*_columns(pl.read_parquet(path), "train")).emitters():
+        for found in fed(*columns(pl.read_parquet(path), "train")).emitters():
             true = clean[found.id,]
             patterns, intervals = (
                 true.select("rf_pattern", "pri_pattern").row(0),
@@ -243,18 +243,3 @@ def _reference(folder: Path) -> Iterator[list[object]]:
                 levels = [intervals[slot::size].mean() for slot in range(size)]
                 staggers.append(same_cycle(found.pri_levels_us, levels, 0.005))
         yield [path.stem, *(f"{100 * np.mean(each):.1f}" for each in (named, means, staggers))]
-
-
-def _speed(count: int) -> None:
-    crowded, rows = load_scene("crowded"), []
-    for emitters in (30, 300):
-        scene = replace(crowded, emitters=(replace(crowded.emitters[0], count=emitters),))
-        pulses, labels = _columns(simulate(scene, 0, pulses=count), "label")
-        describer = _fed(pulses, labels)
-        seconds = race({"add": lambda p=pulses, n=labels: _fed(p, n), "all": describer.emitters})
-        rows.append([emitters, 1e9 * seconds["add"] / len(pulses), 1e3 * seconds["all"] / emitters])
-    print_table(
-        f"Speed on {count:,} pulses",
-        ["emitters", "ns a pulse, adding", "ms an emitter, describing"],
-        rows,
-    )

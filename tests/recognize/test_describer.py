@@ -6,6 +6,7 @@ import pytest
 from benchmarks.suites.patterns import describe_one, trains
 from pdwkit.pulses import Pulses
 from pdwkit.recognize.describer import Describer
+from pdwkit.recognize.segments import MAX_PROFILES
 from pdwkit.simulate.trains import random_train
 from pdwkit.state import pack, unpack
 
@@ -184,3 +185,12 @@ def test_an_emitter_is_described_alike_alone_among_others_and_from_memory():
     assert [describer.emitters([each.id], known=known)[0] for each in together] == together
     assert len(known) >= len(together)
     assert describer.emitters(known=known) == together
+
+
+@pytest.mark.parametrize("period", [8, 9])
+def test_a_fast_wave_with_losses_leaves_room_for_a_later_mode(period):
+    index = np.arange(120_000)
+    rf_mhz = 9000 + 60 * (index / period % 1) + 200 * (index >= 110_000)
+    describer = fed(received(np.full(len(index), 300.0), rf_mhz), 0)
+    assert len(describer.tracks[0].profiles) < MAX_PROFILES / 2
+    assert [mode.rf_pattern for mode in describer.emitters()[0].modes] == ["ramp_up"] * 2

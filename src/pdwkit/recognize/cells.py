@@ -9,13 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from pdwkit.arrays import Singles
 from pdwkit.jit import helper, kernel
 from pdwkit.recognize.lanes import LANES, numbers_of, rows_of
 from pdwkit.settings import Cell
-
-Singles = NDArray[np.float32]
 
 _RNN, _GRU, _LSTM = 1, 3, 4
 GATES: dict[Cell, int] = {"rnn": _RNN, "gru": _GRU, "lstm": _LSTM}

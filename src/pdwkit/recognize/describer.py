@@ -9,7 +9,7 @@ from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.emitters import Emitter, Mode
 from pdwkit.jit import kernel
 from pdwkit.pulses import FEATURES, Pulses
-from pdwkit.recognize.measure import Draft
+from pdwkit.recognize.looks import Draft
 from pdwkit.recognize.merging import merged
 from pdwkit.recognize.models import default_model
 from pdwkit.recognize.modes import Memo, modes_of

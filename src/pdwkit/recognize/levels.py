@@ -7,7 +7,7 @@ import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.jit import kernel
-from pdwkit.timing.rows import Ordered, Rows
+from pdwkit.timing.rows import Ordered
 
 # Sixteen levels, and room to see that there are more.
 MAX_COUNT = 22
@@ -45,21 +45,17 @@ class LevelsByRow:
 
 
 def find_levels(ordered: Ordered, floor: FloatArray, ceiling: float = math.inf) -> LevelsByRow:
-    """Return each row's likeliest levels, with a noise between `floor`, above 0, and `ceiling`."""
+    """Return each row's likeliest levels, with a noise between `floor`, above 0, and `ceiling`.
+
+    >>> ordered = Ordered.of(np.tile([5.0, 5.1, 8.0, 8.1, 20.0, 20.1], (1, 4)))
+    >>> find_levels(ordered, np.array([0.05]))[0].centres
+    array([ 5.05,  8.05, 20.05])
+    """
     found, fits = np.full((len(floor), 2, MAX_COUNT), np.nan), np.full((2, len(floor)), -np.inf)
     scratch = np.empty((3, MAX_COUNT)), np.empty(ordered.table.shape[1])
     _search(ordered.table, ordered.sizes, floor, ceiling, found, fits, *scratch)
     centres, sizes = found[:, 0], found[:, 1]
     return LevelsByRow(centres, sizes, (sizes > 0).sum(axis=1), fits[0], fits[1] / ordered.sizes)
-
-
-def levels_of(values: FloatArray, floor: float, ceiling: float = math.inf) -> Levels:
-    """Do `find_levels` for one array.
-
-    >>> levels_of(np.tile([5.0, 5.1, 8.0, 8.1, 20.0, 20.1], 4), 0.05).centres
-    array([ 5.05,  8.05, 20.05])
-    """
-    return find_levels(Rows([len(values)]).ordered(values), np.array([floor]), ceiling)[0]
 
 
 @kernel

@@ -11,12 +11,13 @@ from pdwkit.arrays import FloatArray
 from pdwkit.emitters import Description, Mode, Span
 from pdwkit.pulses import FULL_CIRCLE_DEG
 from pdwkit.recognize.channels import joined
-from pdwkit.recognize.levels import levels_of
-from pdwkit.recognize.measure import Draft, describe_runs
+from pdwkit.recognize.levels import find_levels
+from pdwkit.recognize.looks import Draft
+from pdwkit.recognize.measure import describe_runs
 from pdwkit.recognize.scan import scan_period_us
 from pdwkit.recognize.verdicts import PatternModel
 from pdwkit.timing.robust import median, typical
-from pdwkit.timing.rows import Rows
+from pdwkit.timing.rows import Ordered
 from pdwkit.tracks import AOA, PA, RF, TOA, Profile, Track
 
 # Two patterns tell modes apart only if each is this sure.
@@ -107,11 +108,9 @@ def _mode(track: Track, group: Sequence[int], described: Sequence[Description]) 
 
 def _with_channels(hopper: Description, rf_mhz: FloatArray) -> Description:
     """Find a hopper's channels among more frequencies than it was described from."""
-    rf_mhz = rf_mhz[np.isfinite(rf_mhz)]
-    found = levels_of(rf_mhz, hopper.rf_noise_mhz or _DRIFT_MHZ)
-    found = joined(
-        found, Rows([len(rf_mhz)]).ordered(rf_mhz).grid_step(np.array([_DRIFT_MHZ])).item()
-    )
+    ordered = Ordered.of(rf_mhz[None, np.isfinite(rf_mhz)])
+    found = find_levels(ordered, np.array([hopper.rf_noise_mhz or _DRIFT_MHZ]))[0]
+    found = joined(found, ordered.grid_step(np.array([_DRIFT_MHZ])).item())
     channels = found.centres[found.sizes >= _LEAST_CHANNEL_SHARE * found.sizes.max()].tolist()
     if len(channels) < len(hopper.rf_levels_mhz or (0, 0)):
         return hopper
@@ -128,14 +127,13 @@ def _typical_bearing(aoa_deg: FloatArray) -> float | None:
     aoa_deg = aoa_deg[np.isfinite(aoa_deg)]
     if not len(aoa_deg):
         return None
-    half, ordered = FULL_CIRCLE_DEG / 2, np.sort(aoa_deg)
-    lowest = -half if ordered[0] < 0 else 0.0
-    if ordered[-1] - ordered[0] >= half:
-        angles = np.radians(ordered, dtype=np.float32)
+    half, low_deg = FULL_CIRCLE_DEG / 2, aoa_deg.min()
+    if aoa_deg.max() - low_deg >= half:
+        angles = np.radians(aoa_deg, dtype=np.float32)
         centre = math.degrees(math.atan2(np.sin(angles).sum(), np.cos(angles).sum()))
-        ordered -= FULL_CIRCLE_DEG * np.rint((ordered - centre) / FULL_CIRCLE_DEG)
-    middle = median(ordered)
-    return round(middle - lowest, 9) % FULL_CIRCLE_DEG + lowest
+        aoa_deg = aoa_deg - FULL_CIRCLE_DEG * np.rint((aoa_deg - centre) / FULL_CIRCLE_DEG)
+    lowest = -half if low_deg < 0 else 0.0
+    return round(median(aoa_deg) - lowest, 9) % FULL_CIRCLE_DEG + lowest
 
 
 def _differences(a: Description, b: Description) -> set[str]:

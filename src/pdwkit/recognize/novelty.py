@@ -24,12 +24,16 @@ _LONG_LAG = 8
 _BINS = 512
 _NO_KEY, _PEAK = _BINS, _BINS + 1
 _CHANNEL_STARTS = np.arange(_CHANNELS) * (_PEAK + 1)
+_NEIGHBOURS = np.array([-1, 0, 1])[:, None, None]
 # A change over several pulses shows late, so it has little say in where a mode begins.
 _SAY = np.where(np.arange(_CHANNELS) < _CHANNELS - 2, 1.0, 1 / _LONG_LAG)
 # A bin is familiar if it and its neighbours hold this share of the fullest bin's count. Values may
 # be as rare as the briefest of 16 dwells; changes are spread alike in every piece.
 _FAMILIAR_VALUE, _FAMILIAR_CHANGE = 1 / 8, 0.4
 _LEAST_FAMILIAR_SHARE = 0.45
+# A tally usually finds this share of its own pulses familiar. One that does not, as for a wave
+# whose period is near the long lag, asks less of others in proportion.
+_USUAL_SHARE = 0.7
 _LEAST_KEYS = 10
 # Counts are halved at this peak, so that a tally follows a slow drift.
 _MOST_COUNT = 4096
@@ -72,12 +76,17 @@ def follow(table: FloatArray, tally: Tally, start: int) -> int:
 def change_point(table: FloatArray, old: Tally, new: Tally) -> int:
     """Return how many of the pulses, one or more, fit the old tally before the rest fit the new."""
     _go_through(table, old, room := _room(len(table)), _JUDGE)
-    keys, tallies = room[0].astype(np.int64), np.array([old, new])
-    around = (keys + np.array([-1, 0, 1])[:, None, None]) % _BINS + _CHANNEL_STARTS
-    counts = tallies.reshape(2, -1).take(around, axis=1).sum(axis=1)
-    totals = tallies[:, None, :, :_BINS].sum(axis=3) + 1
-    was, now = np.log(counts / totals + 1 / _BINS)
-    return int((((was - now) * (keys != _NO_KEY)) @ _SAY).cumsum().argmax()) + 1
+    keys = room[0].astype(np.int64)
+    around = ((keys + _NEIGHBOURS) & (_BINS - 1)) + _CHANNEL_STARTS
+
+    def likelihoods(tally: Tally) -> FloatArray:
+        totals = tally[:, :_BINS].sum(axis=1, dtype=np.int32) + 1
+        return np.asarray(
+            np.log(tally.take(around).sum(axis=0, dtype=np.int32) / totals + 1 / _BINS)
+        )
+
+    odds = (likelihoods(old) - likelihoods(new)) * (keys != _NO_KEY)
+    return int((odds @ _SAY).cumsum().argmax()) + 1
 
 
 def _room(pulses: int) -> NDArray[np.uint16]:
@@ -137,8 +146,19 @@ def _go_through(
                 familiar += (key != _NO_KEY) & (
                     count + tally[channel, (key + 1) & (_BINS - 1)] >= needed
                 )
-            if usable >= _LEAST_KEYS and familiar < least * usable:
-                least = familiar / usable
+            if usable >= _LEAST_KEYS and familiar < _USUAL_SHARE * usable:
+                own, total = 0, 1
+                for slot in range(_BINS):
+                    count = tally[channel, slot]
+                    around = (
+                        tally[channel, (slot - 1) & (_BINS - 1)]
+                        + tally[channel, (slot + 1) & (_BINS - 1)]
+                    )
+                    own, total = own + (count if count + around >= needed else 0), total + count
+                lenience = _USUAL_SHARE * total / own if 0 < own < _USUAL_SHARE * total else 1.0
+                least = (
+                    lenience * familiar / usable if lenience * familiar < least * usable else least
+                )
         least /= _LEAST_FAMILIAR_SHARE
 
         passed = ahead > 0 and least >= 1

@@ -11,10 +11,11 @@ from typing import Annotated, Any, Self
 import msgspec
 import numpy as np
 
+from pdwkit.arrays import Singles
 from pdwkit.emitters import PriPattern, RfPattern
 from pdwkit.errors import PdwkitError
 from pdwkit.pulses import Pulses
-from pdwkit.recognize.cells import GATES, Layer, Singles
+from pdwkit.recognize.cells import GATES, Layer
 from pdwkit.recognize.model_file import Arrays
 from pdwkit.recognize.sequences import CHANNELS, Trains, Units, pack
 from pdwkit.recognize.verdicts import Verdict

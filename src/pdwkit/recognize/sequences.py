@@ -7,10 +7,9 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.arrays import FloatArray, IntArray, Singles
 from pdwkit.jit import kernel, vector_kernel
 from pdwkit.pulses import RF, Pulses
-from pdwkit.recognize.cells import Singles
 from pdwkit.recognize.lanes import LANES
 from pdwkit.settings import Positive
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.recognize.levels import STRAY_SDS, Levels, levels_of
+from pdwkit.recognize.levels import STRAY_SDS, Levels, find_levels
 from pdwkit.recognize.study import Fits
 from pdwkit.timing.frames import MAX_LEVELS, shortest_cycle
 from pdwkit.timing.robust import median, quantile, robust_sd
+from pdwkit.timing.rows import Ordered
 
 _LEAST_STEPS = 24
 # In a long run, false pulses can make a few equal intervals by chance.
@@ -136,7 +137,9 @@ def _dwell_levels(fits: Fits) -> Levels:
     # At least half of the steps are within a dwell; each has 1.6 times the noise of a value.
     quiet = steps[steps <= 9 * quantile(steps, 0.25)]
     noise = max(robust_sd(quiet) / 1.6, fits.floor / fits.sd)
-    return levels_of(fits.scaled, noise, noise) if fits.levels.noise > 1.3 * noise else fits.levels
+    if fits.levels.noise <= 1.3 * noise:
+        return fits.levels
+    return find_levels(Ordered.of(fits.scaled[None]), np.array([noise]), noise)[0]
 
 
 def _usual_order(moves: FloatArray, held: IntArray) -> list[int]:

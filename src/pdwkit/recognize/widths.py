@@ -11,7 +11,7 @@ from pdwkit.recognize.levels import find_levels
 from pdwkit.timing.robust import SD_PER_MAD, median, robust_sd
 from pdwkit.timing.rows import Ordered, Rows, in_batches
 
-_LEAST_PULSES = 3
+_LEAST_PULSES = 3  # to show noise
 # Widths differ if they are this far apart, both as a ratio and against their noise.
 _GAP, _GAP_SDS = math.log(1.08), 6.0
 _LEAST_SHARE = 0.03
@@ -43,7 +43,9 @@ def _measure(runs: list[FloatArray]) -> list[Widths]:
 
     # Between two widths few values lie, so most runs need no search.
     marks = widths.quantile(_MARKS)
-    doubted = (marks[3:] > math.exp(_GAP / 3) * marks[:-3]).any(axis=0)
+    doubted = np.flatnonzero((marks[3:] > math.exp(_GAP / 3) * marks[:-3]).any(axis=0))
+    if not len(doubted):
+        return found
     widths, usual_us, which = widths.pick(doubted), usual_us[doubted], which[doubted]
     # A step of over a third of the width would be no receiver's resolution, but a second width.
     step = widths.grid_step(1e-6 * usual_us) / usual_us

@@ -184,7 +184,7 @@ def _guess(
     sd_us *= slack
     change_us = np.where(changes.sizes > 2, 1.2 * slack * changes.quantile(0.45), sd_us)
     guesses["change_us"] = np.maximum(change_us, floor_us)
-    near = (changes.table < 4 * guesses["change_us"][:, None]).sum(axis=1) / (changes.sizes + 2)
+    near = (changes.table < 4 * guesses["change_us"][:, None]).argmin(axis=1) / (changes.sizes + 2)
     guesses["follow"] = np.minimum(near, 0.97) * (change_us < 0.7 * sd_us)
     guesses["reach_us"], guesses["tail"] = _REACH_SDS * np.maximum(sd_us, floor_us), _ROUGH_TAIL
     guesses["lost"], guesses["false"] = lost.clip(0.01, 0.95), false.clip(0.003, 0.3)

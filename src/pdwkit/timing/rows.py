@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.jit import kernel
 
-# Arrays of this many values stay in the processor's cache.
-_BATCH_VALUES = 20_000
+# Enough to spread the cost of a call thin, and few enough to stay in the processor's cache.
+_BATCH_VALUES = 50_000
 # How far from a whole number of steps a value may be: rounding, and text with few decimals.
 _STEP_SLACK = 0.05
 _MOST_STEPS = 12
@@ -110,11 +110,12 @@ class Rows:
         """Sort each row's values, or the chosen ones. NaN is no value."""
         if chosen is not None:
             values = np.where(chosen, values, np.nan)
-        table: FloatArray = np.full(self._cells.shape, np.nan)
+        table: FloatArray = np.empty(self._cells.shape)
+        table.fill(np.nan)
         table[self._cells] = values
         table.sort()
         starts = np.arange(0, table.size, table.shape[1])
-        return Ordered(table, starts, self.count(values == values))
+        return Ordered(table, starts, (table == table).argmin(axis=1))
 
     @cached_property
     def _cells(self) -> BoolArray:
@@ -134,17 +135,16 @@ class Ordered:
 
     @staticmethod
     def of(table: FloatArray) -> "Ordered":
-        """Sort the rows of a small table."""
-        rows = Rows(np.full(len(table), table.shape[1]))
-        return rows.ordered(table.ravel())
+        """Sort the rows of a table. NaN is no value."""
+        return Rows([table.shape[1]] * len(table)).ordered(table.ravel())
 
     def __getitem__(self, row: int) -> FloatArray:
         return self.table.ravel()[self.starts[row] : self.starts[row] + self.sizes[row]]
 
-    def pick(self, chosen: BoolArray) -> Self:
-        """Return the chosen rows, none of them trimmed."""
-        table = self.table[chosen]
-        return type(self)(table, np.arange(0, table.size, table.shape[1]), self.sizes[chosen])
+    def pick(self, which: IntArray) -> Self:
+        """Return some of the rows, which must not have been trimmed."""
+        table = self.table[which]
+        return type(self)(table, np.arange(0, table.size, table.shape[1]), self.sizes[which])
 
     def at(self, ranks: IntArray | int) -> FloatArray:
         """Return the value of each row that has so many before it."""
@@ -172,14 +172,14 @@ class Ordered:
         """Leave out the values that lie far outside the range of the rest of their row."""
         low, high = self.quantile(0.05), self.quantile(0.95)
         margin = 0.6 * (high - low)
-        below = (self.table < (low - margin)[:, None]).sum(axis=1)
-        within = (self.table <= (high + margin)[:, None]).sum(axis=1)
+        below = (self.table < (low - margin)[:, None]).argmin(axis=1)
+        within = (self.table <= (high + margin)[:, None]).argmin(axis=1)
         return type(self)(self.table, self.starts + below, within - below)
 
     def grid_step(self, resolution: FloatArray) -> FloatArray:
         """Return the step of the grid that each row lies on, or 0. Under `resolution` is no step.
 
-        >>> Rows([4]).ordered(np.array([32.0, 34.0, 34.0, 66.0])).grid_step(np.array([1e-9]))
+        >>> Ordered.of(np.array([[32.0, 34.0, 34.0, 66.0]])).grid_step(np.array([1e-9]))
         array([2.])
         """
         gaps = self.table[:, 1:] - self.table[:, :-1]

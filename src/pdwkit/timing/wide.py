@@ -21,13 +21,18 @@ def single_range(ordered: FloatArray, low_us: float) -> tuple[float, float]:
     The intervals are taken as a mixture: even within the range, sums of two, longer sums, and
     stumps left by false pulses.
     """
-    x = ordered[np.linspace(0, len(ordered) - 1, min(len(ordered), _QUANTILES)).astype(np.int64)]
+    values = ordered[np.linspace(0, len(ordered) - 1, min(len(ordered), _QUANTILES)).astype(int)]
 
-    def likeliest(low: FloatArray, high: FloatArray) -> int:
-        low, high = low[:, None], high[:, None]
+    # The logarithm is several times as fast in single precision.
+    x = (values / low_us).astype(np.float32)
+
+    def likeliest(lows_us: FloatArray, highs_us: FloatArray) -> int:
+        low, high = (np.array([lows_us, highs_us]) / low_us).astype(np.float32)[:, :, None]
         width, centre = high - low, (low + high) / 2
-        stumps = np.minimum(np.searchsorted(x, low) / len(x) * centre / low + 0.005, 0.4)
-        lost = np.clip(1 - np.searchsorted(x, high, side="right") / len(x), 0.01, 0.6)
+        below, within = np.array(
+            [x.searchsorted(low), x.searchsorted(high, "right")], np.float32
+        ) / len(x)
+        stumps, lost = np.minimum(below * centre / low + 0.005, 0.4), (1 - within).clip(0.01, 0.6)
         one = ((x >= low) & (x <= high)) / width
         two = np.maximum(1 - np.abs(x - 2 * centre) / width, 0) / width
         more = 0.4 / centre / (1 + (x / centre - 3.3) ** 2 * 1.5)
@@ -35,11 +40,11 @@ def single_range(ordered: FloatArray, low_us: float) -> tuple[float, float]:
         stump = (x < high) / high + 0.1 * more
         return int(np.argmax(np.log((1 - stumps) * real + stumps * stump).sum(axis=1)))
 
-    highs = x[(x > 1.3 * low_us) & (x < 5 * low_us)]
+    highs = values[(values > 1.3 * low_us) & (values < 5 * low_us)]
     if not len(highs):
         return low_us, 1.3 * low_us
     high_us = float(highs[likeliest(np.full(len(highs), low_us), highs)])
-    lows = x[: max(len(x) // 4, 1)]
+    lows = values[: max(len(x) // 4, 1)]
     lows = np.append(lows[1.2 * lows < high_us], low_us)
     return float(lows[likeliest(lows, np.full(len(lows), high_us))]), high_us
 
