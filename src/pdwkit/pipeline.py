@@ -161,7 +161,7 @@ class Pipeline:
     def emitters(self) -> tuple[Emitter, ...]:
         """The remembered emitters, described afresh from the pulses labelled so far."""
         rosters = [lane.roster for lane in self.state.lanes.values()]
-        found = [each.described(e, self._experts) for each in rosters for e in each.records]
+        found = [e for each in rosters for e in each.described(each.records, self._experts)]
         found.sort(key=lambda emitter: emitter.id)
         return self._experts.stages.identified(found, self.state.reader.frequency_kind)
 

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -327,10 +328,10 @@ def test_the_end_of_a_zeromq_connection_comes_after_its_messages(monkeypatch):
         return found
 
     monkeypatch.setattr(zmq.Socket, "poll", poll_and_stall)
-    pieces = sockets.from_zmq(sockets.Address.of("zmq+pull://:0", False), False, threading.Event())
-    assert next(pieces) == b"toa_us\n"
-    assert isinstance(next(pieces), intake.Break)
-    pieces.close()
+    address = sockets.Address.of("zmq+pull://:0", listen=False)
+    with closing(sockets.from_zmq(address, False, threading.Event())) as pieces:
+        assert next(pieces) == b"toa_us\n"
+        assert isinstance(next(pieces), intake.Break)
 
 
 @pytest.mark.parametrize("cannot_wait", [False, True])

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from pdwkit.emitters import Emitter
@@ -9,10 +10,14 @@ from pdwkit.errors import PdwkitError
 from pdwkit.identify.library import Library, load_contents
 from pdwkit.options import Options
 from pdwkit.pulses import FrequencyKind
+from pdwkit.recognize.describer import Describer
+from pdwkit.recognize.modes import Memo
 from pdwkit.stages import Stages
 
 # Enough emitters to tell which of the library's corrections fits this receiver.
 _WITNESSES = 16
+# Descriptions of runs of pulses, kept so that a renewal works only on the runs that have changed.
+_KNOWN_RUNS = 2048
 
 
 class Experts:
@@ -23,6 +28,7 @@ class Experts:
         self.frequency_kind: FrequencyKind | None = None
         self._stamp: object = None
         self._chooses_correction = False
+        self._known: Memo = {}
 
     def reload_library(self) -> bool:
         """Read the library if its file has changed since the last call, and say whether it had."""
@@ -45,6 +51,12 @@ class Experts:
             return False
         self._chooses_correction = bool(contents.receivers) and options.receiver is None
         return True
+
+    def described(self, describer: Describer, ids: Sequence[int]) -> list[Emitter]:
+        """Describe emitters, all in one go, as that is much the cheapest."""
+        for key in list(islice(self._known, max(len(self._known) - _KNOWN_RUNS, 0))):
+            del self._known[key]
+        return describer.emitters(ids, self.stages.model, self._known)
 
     def identified(
         self, emitters: Sequence[Emitter], on_air: Sequence[Emitter]

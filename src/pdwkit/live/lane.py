@@ -18,8 +18,9 @@ from pdwkit.live.sightings import Sighting
 from pdwkit.pulses import NO_EMITTER, Pulses
 
 _BATCHES_BETWEEN_TIDYING = 8
-# Descriptions that can wait are spread over the batches, so that no batch is slow.
-_PULSES_A_RENEWAL = 12_000
+# Descriptions that can wait are spread over the batches, so that no batch is slow; but not over
+# all of them, since several at once cost little more than one.
+_PULSES_A_RENEWAL, _BATCHES_BETWEEN_RENEWALS = 12_000, 4
 
 
 @dataclass
@@ -97,8 +98,11 @@ class Lane:
             if emitter not in self.on_air
             and not (emitter in self.lost and self._was_noise(emitter))
         ]
-        most = max(max(len(outcome.pulses) // _PULSES_A_RENEWAL, 1) - len(fallen) - len(risen), 0)
-        due = roster.due((emitter for emitter in concerned if emitter in self.on_air), most)
+        self.batches += 1
+        due = []
+        if self.batches % _BATCHES_BETWEEN_RENEWALS == 0:
+            most = max(_BATCHES_BETWEEN_RENEWALS * self.sorter.batcher.size // _PULSES_A_RENEWAL, 1)
+            due = roster.due(self.on_air, most)
         changed = sorted({*fallen, *risen, *due})
         roster.describe(changed, experts, self.on_air)
         for emitter in sorted(self.lost.keys() & risen):
@@ -120,7 +124,6 @@ class Lane:
                 event="merged", emitter=merge.source, toa_us=now_us, into=merge.target
             )
         yield from self.preview.settle(outcome, now_us)
-        self.batches += 1
         if self.batches % _BATCHES_BETWEEN_TIDYING == 0:
             yield from self._tidy()
 

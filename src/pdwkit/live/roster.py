@@ -102,9 +102,9 @@ class Roster:
 
     def describe(self, emitters: Collection[int], experts: Experts, on_air: Iterable[int]) -> None:
         """Renew the emitters' descriptions."""
-        for emitter in emitters:
-            record, track = self.records[emitter], self.describer.tracks.get(emitter)
-            record.description = self.described(emitter, experts)
+        for description in self.described(emitters, experts):
+            record, track = self.records[description.id], self.describer.tracks.get(description.id)
+            record.description = description
             own = _pulses(track)
             record.due_at_pulses = record.pulses + min((_GROWTH - 1) * own, _MOST_PULSES_BETWEEN)
             record.visit_us = _visit_us(track)
@@ -122,19 +122,26 @@ class Roster:
             for named in experts.identified(descriptions, others):
                 self.records[named.id].description = named
 
-    def described(self, emitter: int, experts: Experts) -> Emitter:
-        """Return a description from all the pulses so far. Changes nothing."""
-        record, own = self.records[emitter], _pulses(self.describer.tracks.get(emitter))
-        description = record.description
-        if own and own >= min(description.pulses, _FEWEST_TO_DESCRIBE_ANEW):
-            (description,) = self.describer.emitters([emitter], experts.stages.model)
-        return replace(
-            description,
-            sensor=self.sensor,
-            pulses=record.pulses,
-            first_toa_us=min(record.first_us, record.last_us),
-            last_toa_us=record.last_us,
-        )
+    def described(self, emitters: Collection[int], experts: Experts) -> list[Emitter]:
+        """Return descriptions from all the pulses so far. Changes nothing."""
+        records = {emitter: self.records[emitter] for emitter in emitters}
+        anew = [
+            emitter
+            for emitter, record in records.items()
+            if _pulses(self.describer.tracks.get(emitter))
+            >= min(max(record.description.pulses, 1), _FEWEST_TO_DESCRIBE_ANEW)
+        ]
+        fresh = dict(zip(anew, experts.described(self.describer, anew), strict=True))
+        return [
+            replace(
+                fresh.get(emitter, record.description),
+                sensor=self.sensor,
+                pulses=record.pulses,
+                first_toa_us=min(record.first_us, record.last_us),
+                last_toa_us=record.last_us,
+            )
+            for emitter, record in records.items()
+        ]
 
     def tidy(self, remembered: Iterable[int]) -> None:
         """Forget the emitters that the sorter has, and the pulses of the longest silent."""

@@ -6,7 +6,7 @@ import sys
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -68,9 +68,16 @@ class Feed:
             try:
                 while step := coming.popleft().result():
                     coming.append(decoder.submit(next, self.steps, None))
-                    yield step
+                    yield replace(step, is_all=step.is_all and all(map(_is_idle, coming)))
             finally:
                 decoder.shutdown(cancel_futures=True)
+
+
+def _is_idle(coming: Future[Step | None]) -> bool:
+    """Whether a later step has brought neither pulses nor the end."""
+    if not coming.done():
+        return True
+    return not coming.exception() and (step := coming.result()) is not None and not step.tables
 
 
 def open_feed(
@@ -145,6 +152,8 @@ def _decoded(
             except PdwkitError as error:
                 # Once a socket has worked, what it cannot read is one peer's fault.
                 if not (has_worked and "://" in name):
+                    if intake:
+                        yield Step(tables, position)
                     raise
                 position.count_break(f"Skipped what cannot be read. {error}")
                 if decoder.arrow:
