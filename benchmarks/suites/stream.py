@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -19,11 +20,14 @@ from benchmarks.harness import print_race, print_table, race
 from benchmarks.soak import coming_and_going
 from pdwkit.cli import main
 from pdwkit.deinterleave.auto.sorter import BATCH_PULSES
+from pdwkit.io.options import ReadOptions
 from pdwkit.pulses import FEATURES
+from pdwkit.settings import Settings
 from pdwkit.simulate import simulate
+from pdwkit.station.feeds import Position, open_feed
 
 _CHUNK_ROWS = 65_536
-_BOX_BATCH_PULSES = 3000
+_MOST_BATCHES = 1000
 
 
 def run(data: Path | None, quick: bool) -> None:
@@ -31,27 +35,36 @@ def run(data: Path | None, quick: bool) -> None:
     pulses = 500_000 if quick else 4_000_000
     frame = simulate(coming_and_going(100.0), pulses=pulses).select("toa_us", *FEATURES)
     _in_memory(frame[:100_000])
+    title = f"{len(frame):,} pulses of 30 emitters that come and go, with 5 % noise"
     with tempfile.TemporaryDirectory() as name:
         folder, table = Path(name), frame.to_arrow()
         with pa.ipc.new_stream(folder / "Arrow", table.schema) as writer:
             writer.write_table(table, _CHUNK_ROWS)
         frame.write_csv(folder / "CSV")
         frame.write_ndjson(folder / "JSON Lines")
-        contenders = {"Pipeline.push, in memory": partial(_in_memory, frame)}
+        contenders = {
+            "Pipeline.push, in memory": partial(_in_memory, frame),
+            "pdwkit.analyze, in memory": partial(pdwkit.analyze, frame),
+        }
         for form in ("Arrow", "CSV", "JSON Lines"):
-            contenders[f"{form} on stdin"] = partial(_piped, folder / form)
-        contenders["pdwkit.analyze, in memory"] = partial(pdwkit.analyze, frame)
-        title = f"{len(frame):,} pulses of 30 emitters that come and go, with 5 % noise"
+            contenders[f"{form} on stdin"] = partial(_piped, folder / form, _stream)
         print_race(title, race(contenders, rounds=2), len(frame))
+
+        for form, read in (("CSV", pl.read_csv), ("JSON Lines", pl.read_ndjson)):
+            readers = {
+                "polars": partial(_piped, folder / form, lambda read=read: read(sys.stdin.read())),
+                "pdwkit": partial(_piped, folder / form, _decode),
+            }
+            print_race(f"Only reading the {form} from stdin", race(readers, 2), len(frame))
 
     paper = simulate("paper", pulses=pulses)
     print_table(
         "The time of one batch",
         ["scene", "method", "median, ms", "p99, ms", "p99 / median"],
         (
-            [scene, method, *_batch_times(source[: 400 * size], method, size)]
+            [scene, method, *_batch_times(source[: _MOST_BATCHES * size], method, size)]
             for scene, source in (("coming and going", frame), ("paper", paper))
-            for method, size in (("auto", BATCH_PULSES), ("box", _BOX_BATCH_PULSES))
+            for method, size in (("auto", BATCH_PULSES), ("box", Settings().batch))
         ),
     )
 
@@ -63,14 +76,22 @@ def _in_memory(frame: pl.DataFrame) -> None:
     pipeline.finish()
 
 
-def _piped(path: Path) -> None:
+def _piped(path: Path, work: Callable[[], object]) -> None:
     with (
-        subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as source,
+        subprocess.Popen(["cat", path], stdout=subprocess.PIPE, pipesize=1 << 20) as source,
         patch.object(sys, "stdin", source.stdout),
-        Path(os.devnull).open("w") as nowhere,
-        redirect_stdout(nowhere),
     ):
+        work()
+
+
+def _stream() -> None:
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
         assert main(["stream", "-"]) == 0
+
+
+def _decode() -> None:
+    for _ in open_feed("-", ReadOptions(), Position(), follow=False, listen=False):
+        pass
 
 
 def _batch_times(frame: pl.DataFrame, method: str, size: int) -> tuple[float, float, float]:
