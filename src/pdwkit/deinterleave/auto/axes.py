@@ -62,9 +62,17 @@ def _spread(rows: IntArray, features: FloatArray, steps: FloatArray, points: Flo
             points[axis, i] = abs(value) if axis == PW else value
 
 
-def turn(degrees: FloatArray) -> FloatArray:
-    """Return angles as the shortest turn, from -180 to 180."""
-    return np.asarray(degrees - FULL_CIRCLE_DEG * np.rint(degrees * (1 / FULL_CIRCLE_DEG)))
+def turn(degrees: FloatArray, start: float = -FULL_CIRCLE_DEG / 2) -> FloatArray:
+    """Return angles within the circle that begins at `start`: by default, as the shortest turn."""
+    turned = np.array(degrees)
+    _turn(turned, start)
+    return turned
+
+
+@kernel
+def _turn(degrees: FloatArray, start: float) -> None:
+    for i in range(len(degrees)):
+        degrees[i] -= FULL_CIRCLE_DEG * np.floor((degrees[i] - start) * (1 / FULL_CIRCLE_DEG))
 
 
 def middle(values: FloatArray) -> float:

@@ -1,8 +1,10 @@
 """A quick look through the gates for those that may be one gate's kin."""
 
+import math
+
 import numpy as np
 
-from pdwkit.arrays import BoolArray, FloatArray, IntArray
+from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import turn
 from pdwkit.deinterleave.auto.gates import BINS, Gates
 from pdwkit.deinterleave.auto.likeness import UNLIKE_DB, drift_deg
@@ -15,7 +17,10 @@ _LEVEL_MARGIN_DB = 4.0
 # Even two of 16 channels, each with a long dead time, are further apart than this share of it.
 _CLOSE_SHARE = 0.06
 _MEETINGS_COUNTED = 256
-_RULED_OUT, _POSSIBLE, _ONE_SIGNATURE = 0, 1, 2
+# As shares of a gate's reach: about three standard deviations, and half of that.
+_NEAR_BEARING, _SAME_BEARING = 0.65, 0.35
+# In a crowd, many strangers agree in bearing and level. Few of another width get a closer look.
+_OTHER_WIDTH, _MOST_OF_OTHER_WIDTHS = 2.0, 2
 
 
 class Candidates:
@@ -25,24 +30,24 @@ class Candidates:
         self._table, self._start_us = table, start_us
         self._courses = _courses(table.gates)
 
-    def refitted(self, number: int) -> None:
-        """Note that a gate has changed."""
+    def fused(self, number: int, gone: int) -> None:
+        """Note that a gate has taken in another."""
         self._courses[:, number] = _courses(self._table.gates[number : number + 1])[:, 0]
+        self._courses[0, gone] = np.nan
 
-    def of(self, number: int, among: BoolArray) -> list[int]:
+    def of(self, number: int) -> list[int]:
         """Other emitters' gates at about this bearing, and at this level or with this signature."""
         table, (bearings, times, slopes, reaches) = self._table, self._courses
         drift = drift_deg(slopes + slopes[number], np.abs(times - times[number]))
         apart = np.abs(turn(bearings - bearings[number])) - drift
-        near = (among & (apart <= 0.65 * np.maximum(reaches, reaches[number]))).nonzero()[0]
-        verdicts = np.empty(len(near), np.int64)
-        _screen(table.gates, table.rings, table.written, number, near, self._start_us, verdicts)
-        found = near[verdicts != _RULED_OUT]
-        if len(found) > _MOST_CANDIDATES:
-            silence = np.abs(table.gates["last_us"][found] - table.gates["last_us"][number])
-            order = np.lexsort((silence, -verdicts[verdicts != _RULED_OUT]))
-            found = found[order[:_MOST_CANDIDATES]]
-        return list(found.tolist())
+        apart /= np.maximum(reaches, reaches[number])
+        near = (apart <= _NEAR_BEARING).nonzero()[0]
+        doubts = apart[near].clip(0)
+        _screen(table.gates, table.rings, table.written, number, near, self._start_us, doubts)
+        order = doubts.argsort()
+        alike, possible = doubts[order].searchsorted([_OTHER_WIDTH, np.inf])
+        count = min(possible, alike + _MOST_OF_OTHER_WIDTHS, _MOST_CANDIDATES)
+        return list(near[order[:count]].tolist())
 
 
 def _courses(gates: Gates) -> FloatArray:
@@ -59,23 +64,40 @@ def _screen(
     number: int,
     others: IntArray,
     start_us: float,
-    verdicts: IntArray,
+    doubts: FloatArray,
 ) -> None:
+    """Add to the doubt that each other gate's bearing leaves: inf for one that is ruled out."""
     own = gates[number]
     for k in range(len(others)):
         other = gates[others[k]]
-        signature = _overlap(own, other, RF) and _overlap(own, other, PW)
-        level = (
-            other["level_span"][0] < own["level_span"][1] + _LEVEL_MARGIN_DB
-            and other["level_span"][1] > own["level_span"][0] - _LEVEL_MARGIN_DB
-        )
-        verdicts[k] = _RULED_OUT
-        if other["emitter"] != own["emitter"] and (level or signature):
-            met, ruled_out = _encounter(rings, written, own, other)
-            # A change of mode may lie further back in this batch than the histories reach.
-            long = max(own["pulses"], other["pulses"]) > HISTORY_PULSES
-            if not ruled_out and (signature or met or (long and other["last_us"] > start_us)):
-                verdicts[k] = _ONE_SIGNATURE if signature else _POSSIBLE
+        width = _overlap(own, other, PW)
+        signature = width and _overlap(own, other, RF)
+        doubt, doubts[k] = doubts[k], math.inf
+        if other["emitter"] == own["emitter"] or not (signature or _levels_agree(own, other)):
+            continue
+        if not width and doubt > _SAME_BEARING:
+            continue
+        met, ruled_out, unlike = _encounter(rings, written, own, other)
+        # A change of mode may lie further back in this batch than the histories reach.
+        long = max(own["pulses"], other["pulses"]) > HISTORY_PULSES
+        if signature and not ruled_out:
+            silence = abs(other["last_us"] - own["last_us"]) * own["rate"]
+            doubts[k] = -1 / (1 + silence)
+        elif not ruled_out and (met or (long and other["last_us"] > start_us)):
+            doubts[k] = doubt + unlike + _OTHER_WIDTH * (not width)
+
+
+@helper
+def _levels_agree(one: np.void, other: np.void) -> bool:
+    if not one["level_step"] * other["level_step"]:
+        return True
+    pulses = 1 + abs(one["last_us"] - other["last_us"]) * max(one["rate"], other["rate"])
+    reach = UNLIKE_DB + 2 * max(one["level_step"], other["level_step"]) * pulses
+    return bool(
+        abs(one["level"] - other["level"]) < reach
+        and other["level_span"][0] < one["level_span"][1] + _LEVEL_MARGIN_DB
+        and other["level_span"][1] > one["level_span"][0] - _LEVEL_MARGIN_DB
+    )
 
 
 @helper
@@ -89,19 +111,22 @@ def _overlap(one: np.void, other: np.void, axis: int) -> bool:
 @helper
 def _encounter(
     rings: FloatArray, written: IntArray, one: np.void, other: np.void
-) -> tuple[bool, bool]:
-    """Say whether two gates' last pulses come near each other, and if they rule kinship out."""
+) -> tuple[bool, bool, float]:
+    """Say whether two gates' last pulses come near each other, and if they rule kinship out.
+
+    The last value is the share of their meetings at unlike amplitudes.
+    """
     mine, theirs = rings[one["serial"]], rings[other["serial"]]
     end, other_end = written[one["serial"]], written[other["serial"]]
     least, most = min(one["dead_us"], other["dead_us"]), max(one["dead_us"], other["dead_us"])
     i, j = max(end - HISTORY_PULSES, 0), max(other_end - HISTORY_PULSES, 0)
     if i == end or j == other_end:
-        return False, False
+        return False, False, 0.0
     apart = max(
         mine[i % HISTORY_PULSES, 1] - theirs[(other_end - 1) % HISTORY_PULSES, 1],
         theirs[j % HISTORY_PULSES, 1] - mine[(end - 1) % HISTORY_PULSES, 1],
     )
-    near, meetings, close, unlike = False, 0, 0, 0
+    near, meetings, close, early, later, unlike = False, 0, 0, 0, 0, 0
     while apart < 16 * most and i < end and j < other_end and meetings < _MEETINGS_COUNTED:
         pulse, other_pulse = mine[i % HISTORY_PULSES], theirs[j % HISTORY_PULSES]
         lag = pulse[1] - other_pulse[1]
@@ -109,9 +134,13 @@ def _encounter(
         if abs(lag) < 2.5 * least:
             meetings += 1
             close += abs(lag) < _CLOSE_SHARE * least
+            # Two such channels keep one distance, while strangers come at all.
+            early += abs(lag) < 0.2 * least
+            later += 0.4 * least < abs(lag) < 0.6 * least
             unlike += abs(pulse[2 + PA] - other_pulse[2 + PA]) > UNLIKE_DB
-            if unlike > 32 + 0.6 * meetings or close > 2 + _MEETINGS_COUNTED * _CLOSE_SHARE / 4:
+            if unlike > 8 + 0.6 * meetings or min(early, later) > 5 + 0.02 * meetings:
                 break
         i += lag <= 0
         j += lag > 0
-    return near, close >= 2 + meetings * _CLOSE_SHARE / 4 or unlike > 2 + 0.6 * meetings
+    clashing = max(close, min(early, later)) >= 2 + meetings * _CLOSE_SHARE / 4
+    return near, clashing or unlike > 2 + 0.6 * meetings, (unlike + 0.2) / (meetings + 1)

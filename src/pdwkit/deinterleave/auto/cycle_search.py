@@ -52,9 +52,13 @@ class CycleSearch:
         """Allow for this many more pulses of the capture."""
         self.allowance = min(self.allowance + _SEARCHED_SHARE * pulses, _MOST_ALLOWANCE)
 
+    def fail(self) -> None:
+        """Note that a search was in vain, where there will be many like it."""
+        self.allowance -= 4 * _WINDOW_PULSES
+
     def trains(self, times: FloatArray, min_pulses: int, most: int) -> list[Train]:
         """Take the clearest train out of sorted times, and so on while there is one."""
-        if self.allowance < min(_LEAST_ALLOWANCE, 16 * len(times)):
+        if self.allowance < _LEAST_ALLOWANCE:
             return []
         tick = clock_tick(times)
         trains: list[Train] = []
@@ -64,8 +68,8 @@ class CycleSearch:
             rest = times[left]
             first = max(0, min(int(np.searchsorted(rest, from_time)), len(rest) - _WINDOW_PULSES))
             window = rest[first : first + _WINDOW_PULSES]
-            self.allowance -= len(window)
-            found = _clearest(window, tick, min_pulses) if len(window) >= min_pulses else None
+            self.allowance -= max(len(window), _WINDOW_PULSES / 2)
+            found = clearest_train(window, min_pulses)
             if found is not None:
                 whole = follow(rest, found.cycle, tick)
                 self.allowance -= len(rest) / 8
@@ -87,8 +91,11 @@ def clock_tick(times: FloatArray) -> float:
     return float(steps.min()) if len(steps) else rounding
 
 
-def _clearest(times: FloatArray, tick: float, min_pulses: int) -> Train | None:
-    best, tried = None, list[Cycle]()
+def clearest_train(times: FloatArray, min_pulses: int) -> Train | None:
+    """Return the train with the most evidence, if there is one."""
+    if len(times) < min_pulses:
+        return None
+    best, tried, tick = None, list[Cycle](), clock_tick(times)
     lags = _lags(times, times)
     for start in _Peaks(lags, tick).clearest(_STARTS):
         cycle = _walk(times, lags, start, tick)

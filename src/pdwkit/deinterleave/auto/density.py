@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.deinterleave.auto.pieces import ROUNDING
 from pdwkit.jit import helper, kernel
 
 _CELLS = 256
@@ -32,75 +33,93 @@ class Humps:
     def parts_of(self, values: FloatArray, ordered: FloatArray) -> IntArray:
         """Give each value its range, counting the humps and then the floors; -1 for a NaN."""
         starts = sorted((start, part) for part, (start, _) in enumerate(self.humps + self.floors))
-        lows = np.array([*(ordered[start] for start, _ in starts[1:]), np.inf])
-        return np.array([*(part for _, part in starts), -1])[lows.searchsorted(values, "right")]
+        parts = np.empty(len(values), np.int64)
+        _label(values, ordered, np.array(starts), parts)
+        return parts
 
 
-def find_humps(values: FloatArray, deep_dip: float) -> Humps:
-    """Cut sorted values at their valleys: only at those `deep_dip` times down, if there are any."""
-    edges = np.empty(_CELLS, np.int64)
-    edges = edges[: _find_steps(values, edges, np.empty(_CELLS))]
-    if len(edges) == 2:
-        return Humps([(0, len(values))], [], deep=False)
-    places, ends = values[edges].tolist(), edges.tolist()
-    density = [
-        (ends[b + 1] - ends[b]) / max(places[b + 1] - places[b], 1e-300)
-        for b in range(len(ends) - 1)
-    ]
-    dips = _dips(density)
-    deep = any(dip >= deep_dip for dip in dips.values())
-    valleys = [b for b, dip in dips.items() if dip >= (deep_dip if deep else _LEAST_DIP)]
+def find_humps(values: FloatArray, deep_dip: float) -> Humps | None:
+    """Cut sorted values at their valleys: only at those `deep_dip` times down, if there are any.
 
-    humps = []
-    for low, high in zip([0, *valleys], [*valleys, len(density) - 1], strict=True):
-        first, last = _without_outskirts(density, places, low, high)
-        # A valley that is no mere floor is shared between its sides.
-        start = (ends[low] + ends[low + 1]) // 2 + 1 if first == low and low else ends[first]
-        shared = last == high and high < len(density) - 1
-        humps.append(
-            (start, ((ends[high] + ends[high + 1]) // 2 if shared else ends[last + 1]) + 1)
-        )
-    bounds = [0, *(end for hump in humps for end in hump), len(values)]
-    floors = [(a, b) for a, b in zip(bounds[::2], bounds[1::2], strict=True) if b > a]
-    return Humps(humps, floors, deep)
+    Returns None if they are all one hump.
+    """
+    edges, work = np.empty((2, 2 * _CELLS), np.int64), np.empty((2, _CELLS))
+    count, deep = _find_humps(values, deep_dip, edges, work)
+    ends = [0, *edges[1, : 2 * count].tolist(), len(values)]
+    if ends == [0, 0, len(values), len(values)]:
+        return None
+    floors = [(a, b) for a, b in zip(ends[::2], ends[1::2], strict=True) if b > a]
+    return Humps(list(zip(ends[1::2], ends[2::2], strict=False)), floors, deep)
 
 
-def _dips(density: list[float]) -> dict[int, float]:
-    """For each local minimum, how far the density climbs on both sides before it falls lower."""
-    dips = {}
-    for valley in range(1, len(density) - 1):
-        level = density[valley]
-        if density[valley - 1] > level < density[valley + 1]:
-            peaks = []
-            for side in (density[valley - 1 :: -1], density[valley + 1 :]):
-                peak = level
-                for value in side:
-                    if value < level:
-                        break
-                    peak = max(peak, value)
-                peaks.append(peak)
-            dips[valley] = min(peaks) / level
-    return dips
+@kernel
+def _label(values: FloatArray, ordered: FloatArray, starts: IntArray, parts: IntArray) -> None:
+    for i, value in enumerate(values):
+        low, count = 0, len(starts)
+        while count > 1:
+            half = count // 2
+            low += half * (value >= ordered[starts[low + half, 0]] - ROUNDING)
+            count -= half
+        parts[i] = -1 if math.isnan(value) else starts[low, 1]
 
 
+@kernel
+def _find_humps(
+    values: FloatArray, deep_dip: float, edges: IntArray, work: FloatArray
+) -> tuple[int, bool]:
+    """Put each hump's start and end in `edges[1]`. Return their count, and if they are deep."""
+    ends, density, dips = edges[0], work[0], work[1]
+    stretches = _find_steps(values, ends, dips) - 1
+    for b in range(stretches):
+        density[b] = (ends[b + 1] - ends[b]) / max(values[ends[b + 1]] - values[ends[b]], 1e-300)
+    deep = False
+    for b in range(stretches):
+        dips[b] = min(_climb(density, b, -1, -1), _climb(density, b, stretches, 1))
+        deep |= dips[b] >= deep_dip
+    count = low = 0
+    for high in range(stretches):
+        if high == stretches - 1 or dips[high] >= (deep_dip if deep else _LEAST_DIP):
+            first, last = _without_outskirts(values, ends, density, low, high)
+            # A valley that is no mere floor is shared between its sides.
+            start = (ends[low] + ends[low + 1]) // 2 + 1 if first == low > 0 else ends[first]
+            shared = last == high < stretches - 1
+            end = (ends[high] + ends[high + 1]) // 2 if shared else ends[last + 1]
+            edges[1, 2 * count], edges[1, 2 * count + 1] = start, end + 1
+            count, low = count + 1, high
+    return count, deep
+
+
+@helper
+def _climb(density: FloatArray, valley: int, end: int, step: int) -> float:
+    """How many times higher the density climbs on one side, before it falls to this level."""
+    peak = density[valley]
+    for b in range(valley + step, end, step):
+        if density[b] < density[valley] or density[b] == peak == density[valley]:
+            break
+        peak = max(peak, density[b])
+    return float(peak / density[valley])
+
+
+@helper
 def _without_outskirts(
-    density: list[float], places: list[float], first: int, last: int
+    values: FloatArray, ends: IntArray, density: FloatArray, first: int, last: int
 ) -> tuple[int, int]:
-    peak = max(density[first : last + 1])
-    low = next(b for b in range(first, last + 1) if density[b] * _FLOOR_THINNER > peak)
-    high = next(b for b in range(last, first - 1, -1) if density[b] * _FLOOR_THINNER > peak)
-
-    def belongs(b: int) -> bool:
-        wide = places[b + 1] - places[b] > _FLOOR_WIDER * (places[high + 1] - places[low])
-        return density[b] * _OUTSKIRTS > peak and not wide
-
-    while True:
-        if low > first and belongs(low - 1):
-            low -= 1
-        elif high < last and belongs(high + 1):
-            high += 1
-        else:
-            return low, high
+    peak, low, high = 0.0, first, last
+    for b in range(first, last + 1):
+        peak = max(peak, density[b])
+    while density[low] * _FLOOR_THINNER < peak:
+        low += 1
+    while density[high] * _FLOOR_THINNER < peak:
+        high -= 1
+    grown = True
+    while grown:
+        grown = False
+        for b in (low - 1, high + 1):
+            if not grown and first <= b <= last and density[b] * _OUTSKIRTS > peak:
+                width = values[ends[high + 1]] - values[ends[low]]
+                if values[ends[b + 1]] - values[ends[b]] <= _FLOOR_WIDER * width:
+                    low, high, grown = min(low, b), max(high, b), True
+    return low, high
 
 
 @helper
@@ -109,13 +128,17 @@ def _step_evidence(values: FloatArray, left: int, at: int, right: int) -> float:
     before = (values[at] - values[left] + 1e-300) / (at - left)
     after = (values[right] - values[at] + 1e-300) / (right - at)
     whole = (values[right] - values[left] + 2e-300) / (right - left)
-    evidence = (at - left) * math.log(whole / before) + (right - at) * math.log(whole / after)
+    # Between like densities, which most are, the leading term spares two logarithms.
+    contrast = (before - after) / whole
+    evidence = contrast * contrast * (at - left) * (right - at) / (2 * (right - left))
+    if abs(contrast) > 1 or evidence > _STEP_EVIDENCE / 4:
+        evidence = (at - left) * math.log(whole / before) + (right - at) * math.log(whole / after)
     few = (at - left if before < after else right - at) < _FEWEST_SPACINGS
     # Such an edge goes last of all, by when its dense side may have grown.
     return min(evidence, _STEP_EVIDENCE) if few else evidence
 
 
-@kernel
+@helper
 def _find_steps(values: FloatArray, edges: IntArray, evidence: FloatArray) -> int:
     """Find the edges of the stretches of even density, and return how many there are.
 

@@ -7,12 +7,17 @@ import numpy as np
 
 from pdwkit.arrays import BoolArray
 from pdwkit.deinterleave.auto.axes import SIGNATURE
-from pdwkit.deinterleave.auto.cycle_search import CycleSearch
+from pdwkit.deinterleave.auto.cycle_search import CycleSearch, clearest_train
 from pdwkit.deinterleave.auto.cycles import Cycle
 from pdwkit.deinterleave.auto.divide import divide
 from pdwkit.deinterleave.auto.kinship import kinship
 from pdwkit.deinterleave.auto.pieces import Piece
-from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, order_evidence
+from pdwkit.deinterleave.auto.rhythm import (
+    MIXED_SHARE,
+    clash_share,
+    order_evidence,
+    repeats_intervals,
+)
 from pdwkit.deinterleave.auto.spots import spots, surprise
 from pdwkit.pulses import AOA, PW, RF
 
@@ -91,8 +96,7 @@ class _Judge:
             else:
                 trains = self._rival_trains(piece) if clash_share(piece) >= MIXED_SHARE else []
                 if not trains and self._is_lone_burst(piece):
-                    trains = self.trains(piece, most=1)
-                    trains = [each for each in trains if len(each.piece) > 0.8 * len(piece)]
+                    trains = self._timed_burst(piece)
                 finds += trains or [Find(piece, orderly=order >= _ORDER_EVIDENCE)]
         return finds, crowds
 
@@ -107,10 +111,16 @@ class _Judge:
 
     def _is_lone_burst(self, piece: Piece) -> bool:
         """Only its timing tells a burst that is over from others like it."""
-        return bool(4 * piece.duration < self.pool.times[-1] - piece.times[-1] and piece.is_burst)
+        over = 4 * piece.duration < self.pool.times[-1] - piece.times[-1]
+        return bool(over and piece.is_burst and (piece.course is None or repeats_intervals(piece)))
 
-    def trains(self, piece: Piece, most: int = _MOST_TRAINS) -> list[Find]:
-        trains = self.search.trains(piece.times, self.min_pulses, most)
+    def _timed_burst(self, piece: Piece) -> list[Find]:
+        train = clearest_train(piece.times, self.min_pulses)
+        whole = train is not None and len(train.members) > 0.8 * len(piece)
+        return [Find(piece[train.members], train.cycle)] if train and whole else []
+
+    def trains(self, piece: Piece) -> list[Find]:
+        trains = self.search.trains(piece.times, self.min_pulses, _MOST_TRAINS)
         return [Find(piece[train.members], train.cycle) for train in trains]
 
     def worth_timing(self, crowd: Piece) -> Piece:
@@ -126,6 +136,7 @@ class _Judge:
             rest = np.isin(piece.members, first.members, assume_unique=True, invert=True)
             if len(piece) - len(first) > 1 and kinship(first, piece[rest.nonzero()[0]]).clash:
                 return trains
+        self.search.fail()
         return []
 
     def _tightness(self, piece: Piece) -> _Tightness:

@@ -50,7 +50,7 @@ def _cut(node: Piece, min_pulses: int) -> tuple[list[IntArray], bool]:
         if len(ordered := node.ordered(axis)) < 3:
             continue
         humps = find_humps(ordered, _DEEP_BEARING_DIP if axis == AOA else _DEEP_DIP)
-        if len(humps.humps) + len(humps.floors) == 1:
+        if humps is None:
             continue
         part_of = humps.parts_of(node.unrolled(axis), ordered)
         if (axis != AOA or not humps.deep) and may_be_one_train(node, part_of, humps):
@@ -81,8 +81,7 @@ def _by_burst(node: Piece, min_pulses: int) -> list[IntArray]:
     """Part bursts that keep to values, or an interval, of their own, as a beam's passes don't."""
     if node.intervals[-1] < _DEEP_DIP * node.intervals[len(node) // 4]:
         return []
-    humps = find_humps(node.times, _DEEP_DIP)
-    if len(humps.humps) + len(humps.floors) == 1:
+    if (humps := find_humps(node.times, _DEEP_DIP)) is None:
         return []
     bursts = [np.arange(*hump) for hump in humps.humps if hump[1] - hump[0] >= min_pulses]
     pieces = [node[burst] for burst in bursts]

@@ -90,7 +90,7 @@ def set_cycle(gate: np.void, cycle: Cycle) -> None:
     gate["levels_us"][: gate["period"]] = cycle.levels_us
 
 
-def bounds(gates: Gates) -> tuple[FloatArray, FloatArray]:
+def _bounds(gates: Gates) -> tuple[FloatArray, FloatArray]:
     """Return each gate's low and high edge on each row; infinite where it is not known."""
     known = gates["scale"] > 0
     high = gates["low"] + BINS / np.where(known, gates["scale"], 1)
@@ -99,7 +99,7 @@ def bounds(gates: Gates) -> tuple[FloatArray, FloatArray]:
 
 def set_backgrounds(gates: Gates, noise: FloatArray, span_us: float) -> None:
     """Tell each gate the rate of noise, and its density on each axis around the gate."""
-    low, high = bounds(gates)
+    low, high = _bounds(gates)
     gates["background"][:, WAIT] = np.log((noise.shape[1] + 1) / max(span_us, 1e-9))
     for axis in SIGNATURE:
         values = noise[axis, :: noise.shape[1] // _BACKGROUND_SAMPLE + 1]

@@ -33,7 +33,7 @@ def bearing_evidence(pair: Interleaving) -> float | None:
     return SAME_BEARING if apart <= 1.2 * noise else 0.0 if apart <= 3 * noise else None
 
 
-def drift_deg(slopes: FloatArray | float, silence_us: FloatArray | float) -> FloatArray:
+def drift_deg(slopes: FloatArray | float, silence_us: FloatArray) -> FloatArray:
     """Return how far a bearing may have moved in a silence."""
     return np.asarray(np.minimum((slopes + _UNSEEN_DRIFT_DEG_A_US) * silence_us, _MOST_DRIFT_DEG))
 

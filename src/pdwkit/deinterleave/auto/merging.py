@@ -1,6 +1,6 @@
 """Joining gates that turn out to be one emitter's."""
 
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import replace
 from itertools import product
 
@@ -12,7 +12,7 @@ from pdwkit.deinterleave.auto.candidates import Candidates
 from pdwkit.deinterleave.auto.fitting import fit
 from pdwkit.deinterleave.auto.kinship import Kinship, kinship
 from pdwkit.deinterleave.auto.pieces import Piece
-from pdwkit.deinterleave.auto.step import Step, renumbered
+from pdwkit.deinterleave.auto.step import Step, members_of, renumbered
 from pdwkit.deinterleave.auto.table import HISTORY_PULSES, GateTable
 from pdwkit.deinterleave.batches import in_time_order
 from pdwkit.deinterleave.outcome import Merge
@@ -51,10 +51,10 @@ class _Search:
         self.merges: list[Merge] = []
         self.unfused = np.ones(len(self.gates), np.bool_)
         self._candidates = Candidates(table, step.pulses.toa_us[:1].min(initial=np.inf))
-        self._counts = np.bincount(step.places + 1, minlength=len(self.gates) + 1)[1:]
+        self._members = members_of(step.places, len(self.gates))
         self._seen: dict[int, tuple[Pulses, Piece]] = {}
-        self._kinships: dict[tuple[int, int], Kinship] = {}
-        self._best: dict[int, int] = {}
+        self._kinships: defaultdict[int, dict[int, Kinship]] = defaultdict(dict)
+        self._near: dict[int, list[int]] = {}
 
     def match(self, numbers: IntArray) -> None:
         """Join each of these gates, the busiest first, to all the kin that it has."""
@@ -71,17 +71,16 @@ class _Search:
         return other >= 0 and self._kinship(number, other).evidence > evidence
 
     def _best_kin(self, number: int) -> int:
-        if number not in self._best:
-            self._best[number] = next(self._kin(number), -1)
-        return self._best[number]
-
-    def _kin(self, number: int) -> Iterator[int]:
-        candidates = self._candidates.of(number, self.unfused)
-        kin = [other for other in candidates if self._kinship(number, other)]
+        if number not in self._near:
+            self._near[number] = self._candidates.of(number)
+        emitters = self.gates["emitter"]
+        near = dict.fromkeys(self.fused_into[self._near[number]].tolist())
+        kin = [n for n in near if emitters[n] != emitters[number] and self._kinship(number, n)]
         for other in sorted(kin, key=lambda each: -self._kinship(number, each).evidence):
             pairs = product(self._family(number), self._family(other))
             if not any(self._kinship(*pair).clash for pair in pairs):
-                yield other
+                return other
+        return -1
 
     def _family(self, number: int) -> list[int]:
         own = self.gates["emitter"] == self.gates["emitter"][number]
@@ -89,13 +88,11 @@ class _Search:
         return list(family[(-self.gates["pulses"][family]).argsort()[:4]].tolist())
 
     def _kinship(self, one: int, other: int) -> Kinship:
-        pair = (min(one, other), max(one, other))
-        if pair not in self._kinships:
-            first, second = (self._look(number)[1] for number in pair)
-            self._kinships[pair] = (
-                kinship(first, second) if len(first) > 1 < len(second) else Kinship()
-            )
-        return self._kinships[pair]
+        if other not in self._kinships[one]:
+            first, second = (self._look(number)[1] for number in sorted((one, other)))
+            found = kinship(first, second) if len(first) > 1 < len(second) else Kinship()
+            self._kinships[one][other] = self._kinships[other][one] = found
+        return self._kinships[one][other]
 
     def _look(self, number: int, pulses: Pulses | None = None) -> tuple[Pulses, Piece]:
         if pulses is not None or number not in self._seen:
@@ -104,13 +101,11 @@ class _Search:
         return self._seen[number]
 
     def _pulses_of(self, number: int) -> Pulses:
-        if self._counts[number] > HISTORY_PULSES:
-            return self.step.pulses[self.step.places == number]
-        return self.table.recall(number)
+        own = self._members[number]
+        return self.step.pulses[own] if len(own) > HISTORY_PULSES else self.table.recall(number)
 
     def _join(self, one: int, other: int) -> None:
         """Give both gates one id, and make them one gate if their pulses alternate."""
-        self._best.clear()
         emitters = self.gates["emitter"]
         # An id that is out already (0 or more) is kept, the oldest first.
         target, source = sorted(
@@ -129,8 +124,10 @@ class _Search:
         self.table.remember(pulses, np.full(len(pulses), one))
         gate["pulses"], gate["period"] = pulses_before, 0
         fit(gate, self._look(one, pulses)[1].last(_FIT_PULSES))
-        self._candidates.refitted(one)
+        self._candidates.fused(one, other)
         gate["background"] = np.minimum(gate["background"], self.gates["background"][other])
         self.fused_into[self.fused_into == other] = one
         self.unfused[other] = False
-        self._kinships = {pair: known for pair, known in self._kinships.items() if one not in pair}
+        self._near.pop(one, None)
+        for known in self._kinships.pop(one, {}):
+            self._kinships[known].pop(one, None)

@@ -15,6 +15,8 @@ from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, Pulses
 # A feature describes a piece if at least this share of its pulses have it.
 KNOWN_SHARE = 0.5
 BURST_PULSES = 128
+# Turning an angle changes it by less than this.
+ROUNDING = 1e-11
 _FLAT_DB = 2.0
 _METRONOME_SPREAD = 0.005
 _MANY_PULSES = 1024
@@ -66,10 +68,8 @@ class Piece:
 
     def unrolled(self, axis: int) -> FloatArray:
         """Return a feature's values. The circle is cut at the widest gap between bearings."""
-        if axis != AOA:
-            return np.asarray(self.points[axis])
-        bearings = turn(self.points[AOA])
-        return np.asarray(bearings + FULL_CIRCLE_DEG * (bearings < self._summary[0][AOA, 0]))
+        values: FloatArray = self.points[axis]
+        return turn(values, self._summary[0][AOA, 0] - ROUNDING) if axis == AOA else values
 
     @cached_property
     def spans(self) -> list[list[float]]:
@@ -81,13 +81,13 @@ class Piece:
         return self.spans[axis][2] - self.spans[axis][0]
 
     @cached_property
-    def _summary(self) -> tuple[FloatArray, IntArray, FloatArray]:
+    def _summary(self) -> tuple[FloatArray, list[int], FloatArray]:
         rows = self.points.copy()
         rows[AOA] = turn(rows[AOA])
         rows.sort(axis=1)
         counts, spans = np.empty(len(rows), np.int64), np.empty((len(rows), 3))
         _summarise(rows, np.empty(len(self)), counts, spans)
-        return rows, counts, spans
+        return rows, counts.tolist(), spans
 
     @cached_property
     def intervals(self) -> FloatArray:

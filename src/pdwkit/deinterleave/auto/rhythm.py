@@ -27,6 +27,12 @@ def clash_share(piece: Piece) -> float:
     return int(piece.intervals.searchsorted(dead_time(piece), "right")) / len(piece.intervals)
 
 
+def repeats_intervals(piece: Piece) -> bool:
+    """Say whether most intervals have a close match, as those of a cycle do."""
+    alike = piece.intervals[1:] < (1 + _REPEAT_TOLERANCE / 10) * piece.intervals[:-1]
+    return 2 * int(np.count_nonzero(alike)) > len(alike)
+
+
 def at_other_rates(one: Piece, other: Piece) -> bool:
     """Say whether steady bursts were sent at two set intervals."""
     beats = []

@@ -6,28 +6,31 @@ import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.assign import NO_GATE, assign
-from pdwkit.deinterleave.auto.axes import SIGNATURE, turn
+from pdwkit.deinterleave.auto.axes import SIGNATURE
 from pdwkit.deinterleave.auto.cycle_search import CycleSearch, clock_tick
 from pdwkit.deinterleave.auto.cycles import Cycle
 from pdwkit.deinterleave.auto.discover import FEW_SHARE, Find, discover, pulses_in, unclaimed
 from pdwkit.deinterleave.auto.fitting import fit, rewind
 from pdwkit.deinterleave.auto.gates import (
+    BINS,
     GATE,
     WAIT,
     Gates,
-    bounds,
     set_backgrounds,
     set_cycle,
 )
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import order_evidence
 from pdwkit.deinterleave.auto.step import members_of, renumbered
-from pdwkit.pulses import AOA, Pulses
+from pdwkit.jit import kernel
+from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PW, RF, Pulses
 
 _ROUNDS = 6
 # A gate made from fewer pulses misses channels and tails, which then get gates of their own.
 _WORTH_WAITING_FOR = 48
 _FIT_PULSES = 2048
+# A gate that takes this nearly as many pulses as it was made from needs no second fit.
+_SAME_SIZE = 0.005
 # Pulses at random times are the strays of the gates around them if those are this much busier.
 _SHADOW = 2.0
 # A gate that lets in this share of noise takes pulses by their time, if that explains most.
@@ -57,7 +60,6 @@ class Rounds:
         for round_ in range(_ROUNDS):
             if len(pool) < self.min_pulses:
                 break
-            first = len(self.gates)
             finds = discover(pool, self.min_pulses, self.search, thorough=round_ == _ROUNDS - 2)
             if not finds:
                 break
@@ -66,17 +68,15 @@ class Rounds:
             noise = unclaimed(pool, finds)
             # Small finds may be bits of one emitter, which shows whole once the large have gone.
             large = [find for find in finds if len(find.piece) >= _WORTH_WAITING_FOR]
-            if 2 * pulses_in(large) > pulses_in(finds) and round_ < _ROUNDS - 3 and not final:
-                self._add_gates(pool, large, noise)
-            if len(self.gates) == first:
-                self._add_gates(pool, finds, noise)
-            if not len(new := self.gates[first:]):
+            large_first = 2 * pulses_in(large) > pulses_in(finds) and round_ < _ROUNDS - 3
+            sizes = self._add_gates(pool, large, noise) if large_first and not final else []
+            if not (sizes := sizes or self._add_gates(pool, finds, noise)):
                 break
+            new = self.gates[-len(sizes) :]
             # Discovery trims the tails off a piece; a first sorting gives them back.
-            for gate, members in zip(
-                new, members_of(assign(new.copy(), pulses), len(new)), strict=True
-            ):
-                if len(members) >= self.min_pulses:
+            taken = members_of(assign(new.copy(), pulses), len(new))
+            for gate, members, size in zip(new, taken, sizes, strict=True):
+                if len(members) >= self.min_pulses and abs(len(members) / size - 1) > _SAME_SIZE:
                     _start(gate, pool[members[:_FIT_PULSES]])
             if final:
                 break
@@ -96,8 +96,9 @@ class Rounds:
         self.gates = self.gates[kept]
         return after[kept], renumbered(places, kept)
 
-    def _add_gates(self, pool: Piece, finds: list[Find], noise: BoolArray) -> None:
-        count = len(self.gates)
+    def _add_gates(self, pool: Piece, finds: list[Find], noise: BoolArray) -> list[int]:
+        """Return how many pulses each new gate was made from."""
+        count, sizes = len(self.gates), []
         gates = np.concatenate([self.gates, np.zeros(len(finds), GATE)])
         for find in sorted(finds, key=lambda each: (not each.orderly, -len(each.piece))):
             piece = find.piece
@@ -107,11 +108,13 @@ class Rounds:
                 continue
             gate = gates[count]
             gate["serial"], gate["emitter"] = -1, -1
-            _start(gate, piece, find.cycle, pool.times)
+            _start(gate, piece.first(_FIT_PULSES), find.cycle, pool.times)
             count += 1
+            sizes.append(len(piece))
         self.gates = gates[:count]
         span_us = self.pulses.toa_us[-1] - self.pulses.toa_us[0]
-        set_backgrounds(self.gates, pool.points[:, noise], span_us)
+        set_backgrounds(self.gates, pool.points.compress(noise, axis=1), span_us)
+        return sizes
 
     def _shut_out_noise(self, first: int, places: IntArray) -> bool:
         """Give a cycle to new gates that let noise in, or drop those that hold little else.
@@ -154,11 +157,20 @@ def _noise_rate(gate: np.void) -> float:
 
 
 def _is_shadow(piece: Piece, gates: Gates) -> bool:
-    centre = np.tile([span[1] for span in piece.spans], (len(gates), 1))
-    centre[:, AOA] = turn(centre[:, AOA] - gates["bearing"])
-    low, high = bounds(gates)
-    margin = (high - low) / 4
-    outside = ((centre < low - margin) | (centre > high + margin))[:, SIGNATURE].any(axis=1)
-    on_air = (gates["last_us"] >= piece.times[0]) | (gates["serial"] < 0)
-    busy = gates["rate"][~outside & on_air].sum()
-    return bool(busy * piece.duration > _SHADOW * len(piece))
+    centre = np.array([span[1] for span in piece.spans])
+    return _rate_around(gates, centre, piece.times[0]) * piece.duration > _SHADOW * len(piece)
+
+
+@kernel
+def _rate_around(gates: Gates, centre: FloatArray, since_us: float) -> float:
+    """Sum the rates of the gates on the air that reach a point, or nearly."""
+    total = 0.0
+    for gate in gates:
+        around = gate["last_us"] >= since_us or gate["serial"] < 0
+        for axis in (RF, PW, AOA):
+            value = centre[axis]
+            if axis == AOA:
+                value = (value - gate["bearing"] + 180) % FULL_CIRCLE_DEG - 180
+            around &= not abs((value - gate["low"][axis]) * gate["scale"][axis] / BINS - 0.5) > 0.75
+        total += gate["rate"] * around
+    return total

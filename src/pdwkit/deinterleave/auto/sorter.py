@@ -15,7 +15,7 @@ from pdwkit.deinterleave.auto.review import Review, suspects_among
 from pdwkit.deinterleave.auto.step import Step
 from pdwkit.deinterleave.auto.table import HISTORY_PULSES, GateTable
 from pdwkit.deinterleave.batches import in_time_order, repeats
-from pdwkit.deinterleave.outcome import Outcome, Split
+from pdwkit.deinterleave.outcome import Merge, Outcome, Split
 from pdwkit.pulses import FEATURES, NO_EMITTER, Pulses
 
 BATCH_PULSES = 32_768
@@ -23,6 +23,8 @@ MIN_PULSES = 6
 # After a review, this many pulses go on waiting, for this many batches at most. The rest get -1.
 KEPT_WAITING, MAX_WAITING_BATCHES = 5000, 64
 _STRAYS_BETWEEN_REVIEWS, _BATCHES_BETWEEN_REVIEWS = 12_000, 16
+# With more gates on the air, one batch has too few pulses of each, so reviews wait for several.
+_GATES_A_BATCH = 80
 # A small find is left to grow for this many batches.
 _PATIENT_BATCHES = 4
 _BATCHES_TO_SILENCE = 16
@@ -62,7 +64,9 @@ class AutoSorter:
         step = self._sorted(batch, last)
         self.table.remember(step.pulses, step.places)
         self._refit()
-        step, merges = join_kin(self.table, step, self.steps, last=last)
+        merges: tuple[Merge, ...] = ()
+        if not self.unreviewed_batches:
+            step, merges = join_kin(self.table, step, self.steps, last=last)
         splits = self._name_new_emitters(step)
 
         fresh, strays = step.emitters_before == NO_EMITTER, step.places == NO_GATE
@@ -86,7 +90,9 @@ class AutoSorter:
         self.unreviewed_batches += 1
         self.unreviewed_strays += strays
         suspects = suspects_among(gates)
-        if not (last or suspects.any() or self._review_is_due(strays)):
+        heard = np.count_nonzero(gates["last_us"] != before["last_us"])
+        early = self.unreviewed_batches * _GATES_A_BATCH < heard
+        if not last and (early or not (suspects.any() or self._review_is_due(strays))):
             return step
 
         self.unreviewed_batches = self.unreviewed_strays = 0

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import SIGNATURE
-from pdwkit.deinterleave.auto.pieces import Piece
+from pdwkit.deinterleave.auto.pieces import ROUNDING, Piece
 from pdwkit.deinterleave.auto.step import members_of
 from pdwkit.jit import kernel
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG
@@ -19,7 +19,6 @@ _GRIDS = 3
 _MOST_SPOTS = 400
 # A spot reaches this many times its interquartile range beyond its quartiles.
 _FENCE = 2.0
-_ROUNDING = 1e-11
 
 
 def spots(pool: Piece, members: IntArray, min_pulses: int) -> list[IntArray]:
@@ -53,7 +52,7 @@ def surprise(pool: Piece, piece: Piece) -> float:
     extents = [(piece.members[-1] - piece.members[0]) / total]
     for axis in range(len(pool.points)):
         if len(own := piece.ordered(axis)) and len(all_ := pool.ordered(axis)):
-            low, high = own[0] - _ROUNDING, own[-1] + _ROUNDING
+            low, high = own[0] - ROUNDING, own[-1] + ROUNDING
             if axis == AOA:
                 low, high = (all_[0] + (end - all_[0]) % FULL_CIRCLE_DEG for end in (low, high))
             between = int(all_.searchsorted(high)) - int(all_.searchsorted(low)) - 1

@@ -6,6 +6,7 @@ import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.gates import GATE, Gates
+from pdwkit.deinterleave.auto.step import grouped
 from pdwkit.deinterleave.batches import in_time_order
 from pdwkit.jit import kernel
 from pdwkit.pulses import FEATURES, Pulses
@@ -29,7 +30,7 @@ class GateTable:
         """Keep just these gates. One whose serial is -1 is new, and gets an empty ring."""
         new = np.flatnonzero(gates["serial"] < 0)
         if (missing := len(gates) - len(self.rings)) > 0:
-            more = max(missing, len(self.rings) // 4)
+            more = max(missing, min(len(self.rings), MAX_GATES // 4))
             self.rings = np.concatenate([self.rings, np.zeros((more, *self.rings.shape[1:]))])
             self.written = np.concatenate([self.written, np.zeros(more, np.int64)])
         free = np.setdiff1d(np.arange(len(self.rings)), gates["serial"])[: len(new)]
@@ -58,19 +59,9 @@ class GateTable:
 
     def remember(self, pulses: Pulses, places: IntArray) -> None:
         """Add pulses, in time order, to the histories of their gates."""
-        counts = np.bincount(places + 1, minlength=len(self.gates) + 1)[1:]
-        self.gates["pulses"] += counts
-        serials = self.gates["serial"].copy()
-        _remember(
-            pulses.rows,
-            pulses.toa_us,
-            pulses.features,
-            places,
-            serials,
-            counts,
-            self.rings,
-            self.written,
-        )
+        order, ends = grouped(places, len(self.gates))
+        columns = pulses.rows, pulses.toa_us, pulses.features
+        _remember(columns, order, ends, self.gates, self.rings, self.written)
 
     def forget(self, number: int) -> None:
         """Empty a gate's history."""
@@ -89,22 +80,21 @@ class GateTable:
 
 @kernel
 def _remember(
-    rows: IntArray,
-    times: FloatArray,
-    features: FloatArray,
-    places: IntArray,
-    serials: IntArray,
-    to_come: IntArray,
+    columns: tuple[IntArray, FloatArray, FloatArray],
+    order: IntArray,
+    ends: IntArray,
+    gates: Gates,
     rings: FloatArray,
     written: IntArray,
 ) -> None:
-    for i in range(len(places)):
-        if places[i] >= 0:
-            to_come[places[i]] -= 1
-            if to_come[places[i]] < HISTORY_PULSES:
-                serial = serials[places[i]]
-                slot = written[serial] % HISTORY_PULSES
-                written[serial] += 1
-                rings[serial, slot, 0], rings[serial, slot, 1] = rows[i], times[i]
-                for axis in range(4):
-                    rings[serial, slot, 2 + axis] = features[i, axis]
+    (rows, times, features), start = columns, 0
+    for number, end in enumerate(ends):
+        serial = gates[number]["serial"]
+        gates[number]["pulses"] += end - start
+        for i in order[max(start, end - HISTORY_PULSES) : end]:
+            entry = rings[serial, written[serial] % HISTORY_PULSES]
+            written[serial] += 1
+            entry[0], entry[1] = rows[i], times[i]
+            for axis in range(4):
+                entry[2 + axis] = features[i, axis]
+        start = end
