@@ -8,10 +8,12 @@ import polars as pl
 import pytest
 
 import pdwkit
+from pdwkit.ahead import ahead
 from pdwkit.cli import main
 from pdwkit.deinterleave import box_sorter
 from pdwkit.events import FIRST_PROVISIONAL_ID
 from pdwkit.live import order
+from pdwkit.recognize import modes
 from pdwkit.simulate import simulate
 from pdwkit.state import pack
 
@@ -94,6 +96,21 @@ def test_events_do_not_depend_on_chunking(untidy, options):
         edges = [0, *sorted(cuts), 9000]
         chunks = [untidy[start:stop] for start, stop in pairwise(edges)]
         assert as_json(run(chunks, **options)) == as_json(whole)
+
+
+@pytest.mark.parametrize("options", METHODS)
+def test_a_sorter_that_runs_ahead_changes_no_event(untidy, options, monkeypatch):
+    in_step = run([untidy], **options)
+    monkeypatch.setattr("pdwkit.pipeline._ROWS_WORTH_A_THREAD", 1)
+    assert as_json(run(untidy.iter_slices(5000), **options)) == as_json(in_step)
+
+
+def test_what_was_made_ahead_comes_before_an_error():
+    taken = []
+    with pytest.raises(ZeroDivisionError):
+        for ready in ahead((6 // number for number in (3, 2, 1, 0, 6)), 8):
+            taken += ready
+    assert taken == [2, 3, 6]
 
 
 @pytest.mark.parametrize("options", METHODS)
@@ -273,6 +290,37 @@ def test_each_receiver_has_its_own_clock_and_ids():
     assert pdwkit.score(frame["label"], final_labels(events)).ari == 1
     assert sorted(emitter.sensor for emitter in events[-1]["emitters"]) == ["N", "N", "S", "S"]
     assert as_json(run([frame], sensor="site", batch=2000)) == as_json(events)
+
+
+def test_a_chunk_with_too_many_receivers_changes_nothing():
+    pipeline = pdwkit.Pipeline(sensor="site")
+    pipeline.push({"toa_us": np.arange(64), "site": np.arange(64)})
+    with pytest.raises(pdwkit.PdwkitError, match="over 64 receivers"):
+        pipeline.push({"toa_us": [64, 65], "site": [3, 64]})
+    assert (pipeline.reading.rows, len(pipeline.state.lanes)) == (64, 64)
+
+
+def test_each_batch_is_sorted_as_soon_as_the_window_has_passed():
+    pipeline = pdwkit.Pipeline(method="box", batch=500, reorder=1.2)
+    chunks = train(3000, 1000).iter_slices(500)
+    counts = [len(of_kind(pipeline.push(chunk), "labelled")) for chunk in chunks]
+    assert counts[10:] == [1] * 10
+
+
+def test_a_renewal_studies_only_the_pulses_that_have_changed(monkeypatch):
+    pipeline = pdwkit.Pipeline(**METHODS[1])
+    pipeline.push(mixed(train(3000, 500, 0, 6), train(3000, 830, 6, 15)))
+    (before,) = pipeline.emitters
+    studied, describe_runs = [], modes.describe_runs
+
+    def spy(runs, *more):
+        studied.extend(runs)
+        return describe_runs(runs, *more)
+
+    monkeypatch.setattr(modes, "describe_runs", spy)
+    pipeline.push(train(3000, 830, 15, 17))
+    (after,) = pipeline.emitters
+    assert (len(after.modes), after.pulses > before.pulses, len(studied)) == (2, True, 0)
 
 
 def test_what_the_sorter_forgets_is_forgotten(monkeypatch):

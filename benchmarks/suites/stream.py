@@ -20,7 +20,7 @@ from benchmarks.harness import print_race, print_table, race
 from benchmarks.soak import coming_and_going
 from pdwkit.cli import main
 from pdwkit.deinterleave.auto.sorter import BATCH_PULSES
-from pdwkit.io.options import ReadOptions
+from pdwkit.io.chunks import ChunkReader
 from pdwkit.pulses import FEATURES
 from pdwkit.settings import Settings
 from pdwkit.simulate import simulate
@@ -90,7 +90,7 @@ def _stream() -> None:
 
 
 def _decode() -> None:
-    for _ in open_feed("-", ReadOptions(), Position(), follow=False, listen=False):
+    for _ in open_feed("-", ChunkReader(), Position(), follow=False, listen=False):
         pass
 
 

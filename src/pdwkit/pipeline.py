@@ -1,24 +1,22 @@
 """An input that arrives in chunks, and the events that it gives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from pdwkit import events
+from pdwkit.ahead import ahead
 from pdwkit.arrays import IntArray
 from pdwkit.emitters import Emitter
-from pdwkit.errors import PdwkitError, UsageError
-from pdwkit.io.chunks import ChunkReader
-from pdwkit.io.codes import codes
-from pdwkit.io.memory import table_of
-from pdwkit.io.messages import quoted
-from pdwkit.io.table import row_count
-from pdwkit.io.understand import sensor_column
+from pdwkit.errors import UsageError
+from pdwkit.io.chunks import Chunk, ChunkReader, Sensor
 from pdwkit.live.experts import Experts
-from pdwkit.live.lane import Counts, Lane
+from pdwkit.live.herald import Herald
+from pdwkit.live.lane import Counts, Lane, Telling
 from pdwkit.live.order import Reorderer
 from pdwkit.live.preview import Trial
 from pdwkit.live.roster import Roster
@@ -31,11 +29,10 @@ from pdwkit.readings import Reading
 
 # Rows move on in steps that end at multiples of this, whatever the chunks they came in.
 _STEP_ROWS = 16_384
-MAX_SENSORS = 64
+# In a push of so many rows, the sorter runs ahead on another core while emitters are described.
+_ROWS_WORTH_A_THREAD, _BATCHES_AHEAD = 65_536, 16
 _US_PER_S = 1e6
 _KIND = "saved pipeline"
-
-Sensor = int | float | str | None
 
 
 @dataclass
@@ -76,38 +73,30 @@ class Pipeline:
 
     def push(self, chunk: Any) -> list[events.Event]:
         """Take a table or a dict of arrays, and return the events of the batches it completes."""
+        return self.take([self._running().reader.copy().chunk(chunk)])
+
+    def take(self, chunks: Sequence[Chunk]) -> list[events.Event]:
+        """Push chunks that a copy of `state.reader` has gone on to read."""
         state = self._running()
-        start = state.reader.rows
-        sensors, values = self._sensors(chunk)
-        pulses = state.reader.read(chunk)
-        found, first_row = self._renamed(), start
-        while start < state.reader.rows:
-            stop = min(start - start % self._step_rows + self._step_rows, state.reader.rows)
-            part = pulses[slice(*np.searchsorted(pulses.rows, (start, stop)))]
-            if len(part) < stop - start:
-                state.unusable_rows.append(np.setdiff1d(np.arange(start, stop), part.rows))
-            if sensors is None:
-                self._lane(None).arrived.append(part)
-            else:
-                own = sensors[part.rows - first_row]
-                for code in np.unique(own):
-                    self._lane(values[code]).arrived.append(part[own == code])
-            if stop % self._step_rows == 0:
-                found += self._step(last=False)
-            self._trials, start = {}, stop
-        return found
+        start, state.reader = state.reader.rows, chunks[-1].reader
+        found, tellings = self._renamed(), self._sorted(chunks, start)
+        if state.reader.rows - start >= _ROWS_WORTH_A_THREAD:
+            tellings = chain.from_iterable(ahead(tellings, _BATCHES_AHEAD))
+        return [*found, *chain.from_iterable(tellings)]
 
     def flush(self, silent_s: float = 0.0) -> list[events.Event]:
         """Return provisional events for the pulses that wait. No other event changes by this.
 
         `silent_s` is how long the source has sent nothing, so that emitters can be found lost.
         """
-        state = self._running()
+        self._running()
         found = self._renamed()
-        for name, lane in sorted(state.lanes.items()):
+        for name, herald in self._heralds():
             trial = self._trial(name)
             now_us = trial.now_us + silent_s * _US_PER_S
-            found += lane.preview.news(trial, now_us, lane.on_air | lane.lost, self._provisional_id)
+            found += herald.preview.news(
+                trial, now_us, herald.on_air | herald.lost, self._provisional_id
+            )
         return found
 
     def waiting(self) -> list[events.Labelled]:
@@ -115,9 +104,9 @@ class Pipeline:
         if self.state.drained_rows == self.state.reader.rows:
             return []
         found = self._unusable()
-        for name, lane in sorted(self.state.lanes.items()):
+        for name, herald in self._heralds():
             trial = self._trial(name)
-            labels = lane.preview.labels(trial, lane.on_air | lane.lost)
+            labels = herald.preview.labels(trial, herald.on_air | herald.lost)
             found.append(events.labelled(trial.pulses, labels))
         return found
 
@@ -126,7 +115,7 @@ class Pipeline:
         state = self._running()
         found = self._renamed()
         if state.drained_rows < state.reader.rows:
-            found += self._step(last=True)
+            found += chain.from_iterable(self._step(last=True))
             self._trials, state.drained_rows = {}, state.reader.rows
         return found
 
@@ -153,14 +142,14 @@ class Pipeline:
     def sightings(self) -> list[Sighting]:
         """Each remembered emitter as last described, by a flush too, in the order of the ids."""
         found: dict[int, Sighting] = {}
-        for lane in self.state.lanes.values():
-            found |= lane.lost | lane.on_air | lane.preview.sightings
+        for _, herald in self._heralds():
+            found |= herald.lost | herald.on_air | herald.preview.sightings
         return [found[emitter] for emitter in sorted(found)]
 
     @property
     def emitters(self) -> tuple[Emitter, ...]:
         """The remembered emitters, described afresh from the pulses labelled so far."""
-        rosters = [lane.roster for lane in self.state.lanes.values()]
+        rosters = [herald.roster for _, herald in self._heralds()]
         found = [e for each in rosters for e in each.described(each.records, self._experts)]
         found.sort(key=lambda emitter: emitter.id)
         return self._experts.stages.identified(found, self.state.reader.frequency_kind)
@@ -201,39 +190,42 @@ class Pipeline:
         if not self._experts.reload_library():
             return []
         self._trials = {}
-        lanes = sorted(self.state.lanes.items())
-        return [event for _, lane in lanes for event in lane.renamed(self._experts)]
+        return [event for _, herald in self._heralds() for event in herald.renamed(self._experts)]
 
-    def _sensors(self, chunk: Any) -> tuple[IntArray | None, list[Sensor]]:
-        """Return each row's index into the receivers' names, if a column has them."""
-        options = self.state.reader.options
-        if options.sensor is None:
-            return None, []
-        table = table_of(chunk)
-        if not (rows := row_count(table.frame)) or not (column := sensor_column(table, options)):
-            return None, []
-        found, values = codes(table, column, rows)
-        if len(self.state.lanes.keys() | map(str, values)) > MAX_SENSORS:
-            raise PdwkitError(
-                f"{table.name}: column {quoted(column)} names over {MAX_SENSORS} receivers, the "
-                "limit for a stream. Check --sensor, or run a stream for each group of them."
-            )
-        return found, [*values, None]
+    def _heralds(self) -> list[tuple[str, Herald]]:
+        return [(name, lane.herald) for name, lane in sorted(self.state.lanes.items())]
+
+    def _sorted(self, chunks: Sequence[Chunk], start: int) -> Iterator[Telling]:
+        for chunk in chunks:
+            pulses, sensors, first_row = chunk.pulses, (*chunk.sensors, None), start
+            while start < chunk.reader.rows:
+                stop = min(start - start % self._step_rows + self._step_rows, chunk.reader.rows)
+                part = pulses[slice(*np.searchsorted(pulses.rows, (start, stop)))]
+                if len(part) < stop - start:
+                    self.state.unusable_rows.append(np.setdiff1d(np.arange(start, stop), part.rows))
+                if chunk.codes is None:
+                    self._lane(None).arrived.append(part)
+                else:
+                    own = chunk.codes[part.rows - first_row]
+                    for code in np.unique(own):
+                        self._lane(sensors[code]).arrived.append(part[own == code])
+                if stop % self._step_rows == 0:
+                    yield from self._step(last=False)
+                self._trials, start = {}, stop
 
     def _lane(self, sensor: Sensor) -> Lane:
         lanes, timing = self.state.lanes, self.state.timing
         if (name := "" if sensor is None else str(sensor)) not in lanes:
-            lanes[name] = Lane(
-                Reorderer(timing.reorder * _US_PER_S),
-                self._experts.stages.new_sorter(),
-                Roster(timing.lost_after * _US_PER_S, sensor),
-            )
+            sorter = self._experts.stages.new_sorter()
+            herald = Herald(Roster(timing.lost_after * _US_PER_S, sensor), sorter.batcher.size)
+            lanes[name] = Lane(Reorderer(timing.reorder * _US_PER_S), sorter, herald)
         return lanes[name]
 
-    def _step(self, last: bool) -> Iterator[events.Event]:
+    def _step(self, last: bool) -> Iterator[Telling]:
         state = self.state
-        yield from self._unusable()
-        state.unusable_rows = []
+        if unusable := self._unusable():
+            state.unusable_rows = []
+            yield unusable
         for _, lane in sorted(state.lanes.items()):
             yield from lane.step(self._experts, state.counts, last)
 

@@ -49,7 +49,8 @@ def stream(
 
         with alone_with(keeping):
             archive = Archive(keeping, State(options, timing, ChunkReader(reading)))
-            feed = open_feed(source, reading, archive.saved.position, follow=follow, listen=listen)
+            reader, position = archive.saved.pipeline.reader, archive.saved.position
+            feed = open_feed(source, reader, position, follow=follow, listen=listen)
             as_table = sys.stdout.isatty() and not json
             display = LiveTable(archive.pipeline) if as_table else JsonLines()
             can_pause = not feed.intake and keeping.checkpoint is not None

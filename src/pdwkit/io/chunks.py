@@ -7,24 +7,42 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pdwkit.arrays import FloatArray
+from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.errors import PdwkitError
 from pdwkit.io import columns as choice
 from pdwkit.io.clock import GAP_SHARE, finite, wrap_note, wrap_ticks
-from pdwkit.io.codes import label_values
+from pdwkit.io.codes import codes, label_values
 from pdwkit.io.convert import Converter, day_count, origin_count
 from pdwkit.io.memory import NAME, table_of
-from pdwkit.io.messages import reading_errors
+from pdwkit.io.messages import quoted, reading_errors
 from pdwkit.io.options import FIELDS, ReadOptions
-from pdwkit.io.table import Table
-from pdwkit.io.understand import check_one_sensor, understand, unnamed_sensors
+from pdwkit.io.table import Table, row_count
+from pdwkit.io.understand import check_one_sensor, sensor_column, understand, unnamed_sensors
 from pdwkit.pulses import FrequencyKind, Pulses
 from pdwkit.readings import Reading
 
+MAX_SENSORS = 64
 # Late pulses step back too. So a counter that is not in whole units is believed only if its wrap
 # is the first step back, after this many rows.
 _ROWS_IN_ORDER = 12
 
 log = logging.getLogger("pdwkit")
+
+
+Sensor = int | float | str | None
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A table's usable rows, and the reader as it stood after them.
+
+    If a column tells receivers apart, `codes` has each input row's index into `sensors`.
+    """
+
+    pulses: Pulses
+    reader: "ChunkReader"
+    codes: IntArray | None = None
+    sensors: tuple[Sensor, ...] = ()
 
 
 @dataclass
@@ -44,6 +62,8 @@ class ChunkReader:
     converter: Converter = field(default_factory=lambda: Converter(Reading(name=NAME)))
     rows_left_out: int = 0
     dated: bool = False
+    # The values of the column named by --sensor; and without that, of each that may be one.
+    receivers: list[str] = field(default_factory=list)
     sensors: dict[str, str] = field(default_factory=dict)
     # While no wrap has been seen: the last time, and the longest step forward, in its own unit.
     last_time: float | None = None
@@ -69,6 +89,27 @@ class ChunkReader:
     def frequency_kind(self) -> FrequencyKind | None:
         """Whether frequencies are carriers or offsets."""
         return self.converter.reading.frequency_kind
+
+    def copy(self) -> "ChunkReader":
+        """Return a reader that goes on from here by itself."""
+        return replace(self, converter=replace(self.converter))
+
+    def chunk(self, source: Any) -> Chunk:
+        """Read a table into all that a pipeline needs of it. This may run ahead on a thread."""
+        with reading_errors(NAME, "a table"):
+            table = table_of(source)
+            if not (
+                (rows := row_count(table.frame)) and (name := sensor_column(table, self.options))
+            ):
+                return Chunk(self.read(table), self.copy())
+            found, values = codes(table, name, rows)
+        if len(receivers := {*self.receivers, *map(str, values)}) > MAX_SENSORS:
+            raise PdwkitError(
+                f"{table.name}: column {quoted(name)} names over {MAX_SENSORS} receivers, the "
+                "limit for a stream. Check --sensor, or run a stream for each group of them."
+            )
+        pulses, self.receivers = self.read(table), sorted(receivers)
+        return Chunk(pulses, self.copy(), found, tuple(values))
 
     def read(self, chunk: Any) -> Pulses:
         """Return a chunk's usable rows, in the order in which they came."""

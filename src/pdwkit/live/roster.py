@@ -16,6 +16,8 @@ from pdwkit.tracks import TOA, Track
 # A description takes milliseconds, so it is renewed when the evidence has grown by this factor or
 # by this many pulses.
 _GROWTH, _MOST_PULSES_BETWEEN = 8, 131_072
+# So many pulses show nearly any pattern, and then it takes this many more to show much else.
+_TELLING_PULSES, _FEWEST_PULSES_BETWEEN = 512, 32_768
 # Noise falls into any gate now and then. This many pulses show that its emitter is there.
 _HEARD_PULSES = 5
 # An emitter is lost after this many times the longest that it took to be heard, within a limit.
@@ -91,14 +93,20 @@ class Roster:
         concerned += [self._merge(merge) for merge in outcome.merges]
         return sorted(self.records.keys() & concerned)
 
-    def due(self, emitters: Iterable[int], most: int) -> list[int]:
-        """Return those of the emitters that most need a new description."""
-        lags = {}
+    def due(self, emitters: Iterable[int], most: int, *, can_wait: bool) -> list[int]:
+        """Return those that most need a new description: the changed ones, then the grown.
+
+        With `can_wait`, none is returned for growth alone, unless `most` have grown.
+        """
+        needs = []
         for emitter in emitters:
             record, track = self.records[emitter], self.describer.tracks.get(emitter)
-            if record.pulses >= record.due_at_pulses or _visit_us(track) != record.visit_us:
-                lags[emitter] = record.description.last_toa_us
-        return sorted(lags, key=lags.__getitem__)[:most]
+            has_changed = not record.due_at_pulses or _visit_us(track) != record.visit_us
+            if has_changed or record.pulses >= record.due_at_pulses:
+                needs.append((not has_changed, record.description.last_toa_us, emitter))
+        if can_wait and len(needs) < most and all(need[0] for need in needs):
+            return []
+        return [emitter for *_, emitter in sorted(needs)[:most]]
 
     def describe(self, emitters: Collection[int], experts: Experts, on_air: Iterable[int]) -> None:
         """Renew the emitters' descriptions."""
@@ -106,7 +114,8 @@ class Roster:
             record, track = self.records[description.id], self.describer.tracks.get(description.id)
             record.description = description
             own = _pulses(track)
-            record.due_at_pulses = record.pulses + min((_GROWTH - 1) * own, _MOST_PULSES_BETWEEN)
+            more = max((_GROWTH - 1) * own, _FEWEST_PULSES_BETWEEN * (own >= _TELLING_PULSES))
+            record.due_at_pulses = record.pulses + min(more, _MOST_PULSES_BETWEEN)
             record.visit_us = _visit_us(track)
             usual_us = min(_PATIENCE_FACTOR * _longest_wait_us(track), _LONGEST_PATIENCE_US)
             # At the end of its life, an emitter's last pulses may be noise, far apart.

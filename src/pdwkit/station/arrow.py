@@ -1,5 +1,6 @@
 """An Arrow stream that comes in pieces, cut at the ends of its messages."""
 
+import io
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -68,8 +69,10 @@ class ArrowDecoder:
 
     def _frames(self, batches: list[memoryview]) -> Iterator[pl.DataFrame]:
         if batches:
-            stream = b"".join([self.schema, *self.dictionaries.values(), *batches, _END])
-            yield pl.read_ipc_stream(stream)
+            stream = io.BytesIO(
+                b"".join([self.schema, *self.dictionaries.values(), *batches, _END])
+            )
+            yield pl.read_ipc_stream(stream)  # it would copy plain bytes once more
 
 
 def _size(data: memoryview, name: str) -> int:

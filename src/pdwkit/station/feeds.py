@@ -1,20 +1,19 @@
-"""Any source as a feed of tables, each with the place in the source after it."""
+"""Any source as a feed of pulses, each with the place in the source after it."""
 
 import copy
 import logging
 import sys
 import zlib
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from pdwkit.ahead import ahead
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.io import iq
+from pdwkit.io.chunks import Chunk, ChunkReader
 from pdwkit.io.messages import printable, reading_errors
-from pdwkit.io.options import ReadOptions
 from pdwkit.io.table import Table, blocks
 from pdwkit.io.tables import load_table
 from pdwkit.live.notes import note_fault
@@ -24,8 +23,8 @@ from pdwkit.station.following import Place, from_file
 from pdwkit.station.intake import CHUNK_BYTES, Break, Intake, Piece, Pieces
 from pdwkit.station.pipes import from_pipe
 
-# Enough to keep the decoder busy through a slow batch.
-_STEPS_AHEAD = 8
+# Enough to keep the decoder busy through a slow batch, and to give the pipeline several at once.
+_STEPS_AHEAD = 16
 
 
 @dataclass
@@ -48,7 +47,7 @@ class Position:
 class Step:
     """What has come, which is nothing after a short wait. With `is_all`, no more had come."""
 
-    tables: list[Table]
+    chunks: list[Chunk]
     position: Position
     is_all: bool = False
 
@@ -62,35 +61,23 @@ class Feed:
     intake: Intake | None = None
 
     def __iter__(self) -> Iterator[Step]:
-        """Yield each step while the next ones are decoded on another core."""
-        with ThreadPoolExecutor(1) as decoder:
-            coming = deque(decoder.submit(next, self.steps, None) for _ in range(_STEPS_AHEAD))
-            try:
-                while step := coming.popleft().result():
-                    coming.append(decoder.submit(next, self.steps, None))
-                    yield replace(step, is_all=step.is_all and all(map(_is_idle, coming)))
-            finally:
-                decoder.shutdown(cancel_futures=True)
-
-
-def _is_idle(coming: Future[Step | None]) -> bool:
-    """Whether a later step has brought neither pulses nor the end."""
-    if not coming.done():
-        return True
-    return not coming.exception() and (step := coming.result()) is not None and not step.tables
+        """Yield the steps that are ready as one, while the next are decoded on another core."""
+        for ready in ahead(self.steps, _STEPS_AHEAD):
+            yield replace(ready[-1], chunks=[chunk for step in ready for chunk in step.chunks])
 
 
 def open_feed(
-    source: str, options: ReadOptions, position: Position, *, follow: bool, listen: bool
+    source: str, reader: ChunkReader, position: Position, *, follow: bool, listen: bool
 ) -> Feed:
-    """Start to read stdin ("-"), an address or a path, from `position` on."""
-    is_address, position = "://" in source, copy.deepcopy(position)
+    """Start to read stdin ("-"), an address or a path, going on from a reader and a position."""
+    is_address, options = "://" in source, reader.options
+    reader, position = reader.copy(), copy.deepcopy(position)
     if listen and not is_address:
         raise UsageError("--listen needs an address, as in tcp://127.0.0.1:5000.")
     path = None if is_address or source == iq.STDIN else Path(source)
     name = "stdin" if source == iq.STDIN else printable(source)
     if path and (path.is_file() or path.is_dir() or not path.exists()):
-        return _open_file(path, name, options, position, follow)
+        return _open_file(path, name, reader, position, follow)
 
     fresh = Decoder.of(options, path, name)
     if position.decoder.text and not fresh.samples:
@@ -108,12 +95,13 @@ def open_feed(
     elif path is None and sys.stdin.isatty():
         raise UsageError("stdin is a terminal. Pipe the pulses in, or name a file or an address.")
     intake = Intake(pieces, cannot_wait=cannot_wait)
-    return Feed(_decoded(iter(intake.take, None), name, options, position, intake), True, intake)
+    return Feed(_decoded(iter(intake.take, None), name, reader, position, intake), True, intake)
 
 
 def _open_file(
-    path: Path, name: str, options: ReadOptions, position: Position, follow: bool
+    path: Path, name: str, reader: ChunkReader, position: Position, follow: bool
 ) -> Feed:
+    options = reader.options
     with reading_errors(name, "a file"), path.open("rb") as file:
         start = file.read(8)
     is_samples = iq.is_recording(path, options.format)
@@ -121,51 +109,55 @@ def _open_file(
     is_whole = not can_be_cut(start) or start.startswith(b"[") or kind.startswith("sigmf")
     if is_samples or (is_whole and not (follow and kind in TEXT_FORMATS)):
         if not follow:
-            return Feed(_rows(load_table(path, options), _fingerprint(path), position), False)
+            return Feed(
+                _rows(load_table(path, options), _fingerprint(path), reader, position), False
+            )
         if not is_samples:
             raise PdwkitError(f"{name}: its format cannot be read as it grows. Drop --follow.")
     if is_samples and not options.centre and len(centres := iq.settings_in_name(path)[0]) == 1:
         raise UsageError(f"{name}: to follow it, add --centre {centres.pop() / 1e6:.9g}M.")
     if position.place.inode is None:
         position.decoder = Decoder.of(options, path, name)
-    return Feed(_decoded(from_file(path, position.place, follow), name, options, position), follow)
+    return Feed(_decoded(from_file(path, position.place, follow), name, reader, position), follow)
 
 
 def _decoded(
     pieces: Iterable[Piece],
     name: str,
-    options: ReadOptions,
+    reader: ChunkReader,
     position: Position,
     intake: Intake | None = None,
 ) -> Iterator[Step]:
-    decoder, has_worked = position.decoder, False
+    decoder, options, has_worked = position.decoder, reader.options, False
     for piece in pieces:
-        tables = []
+        chunks = []
         if isinstance(piece, Break):
             position.count_break(piece.note)
             decoder.cut(name)
         elif piece:
             try:
                 for table in decoder.push(piece, name, options):
-                    tables.append(table)
+                    chunks.append(reader.chunk(table))
                     has_worked = True
             except PdwkitError as error:
                 # Once a socket has worked, what it cannot read is one peer's fault.
                 if not (has_worked and "://" in name):
                     if intake:
-                        yield Step(tables, position)
+                        yield Step(chunks, position)
                     raise
                 position.count_break(f"Skipped what cannot be read. {error}")
                 if decoder.arrow:
                     decoder.arrow.cut()
         is_all = isinstance(piece, bytes) and len(piece) < CHUNK_BYTES
-        yield Step(tables, copy.deepcopy(position), is_all)
+        yield Step(chunks, copy.deepcopy(position), is_all)
     if intake and intake.is_closed and not decoder.samples:
         decoder.cut(name)
-    yield Step(list(decoder.finish(name, options)), position)
+    yield Step([reader.chunk(table) for table in decoder.finish(name, options)], position)
 
 
-def _rows(table: Table, fingerprint: int, position: Position) -> Iterator[Step]:
+def _rows(
+    table: Table, fingerprint: int, reader: ChunkReader, position: Position
+) -> Iterator[Step]:
     """Go through a finished file in a format that has to be opened as a whole."""
     for note in table.notes:
         logging.getLogger("pdwkit").info("%s: %s", table.name, note)
@@ -176,7 +168,7 @@ def _rows(table: Table, fingerprint: int, position: Position) -> Iterator[Step]:
     with reading_errors(table.name, "a table"):
         for block in blocks(table.frame.slice(position.rows)):
             position = replace(position, rows=position.rows + len(block))
-            yield Step([replace(table, frame=block)], position)
+            yield Step([reader.chunk(replace(table, frame=block))], position)
 
 
 def _fingerprint(path: Path) -> int:

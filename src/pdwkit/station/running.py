@@ -65,13 +65,9 @@ class Station:
         due_s = heard_s + flush_s
         for step in feed:
             rows = pipeline.reading.rows
-            found: list[events.Event] = []
-            try:
-                for table in step.tables:
-                    found += pipeline.push(table)
-                self._archive.saved.position = step.position
-            finally:
-                self._give(found)
+            found = pipeline.take(step.chunks) if step.chunks else []
+            self._archive.saved.position = step.position
+            self._give(found)
             now_s = monotonic()
             heard_s = now_s if pipeline.reading.rows > rows else heard_s
             if now_s >= due_s and feed.is_live and step.is_all:
