@@ -12,6 +12,8 @@ from pdwkit.pulses import FULL_CIRCLE_DEG
 from pdwkit.timing.robust import SD_PER_MAD
 
 _SMOOTHING_PULSES = 16
+# Following no faster than this, a stray cannot lead the course round the circle.
+_MOST_STEP_DEG = 30.0
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,14 @@ class Course:
 def _unwrap(times: FloatArray, bearings: FloatArray, rows: FloatArray) -> tuple[float, float]:
     """Fill in degrees, steps and the rows for `near`. Return the slope and the times' spread."""
     count = len(times)
-    ages = squares = turns = products = turned = 0.0
-    rows[0, 0] = bearings[0]
+    ages = squares = turns = products = 0.0
+    rows[0, 0] = followed = bearings[0]
     for i in range(1, count):
-        step = bearings[i] - bearings[i - 1]
-        step -= FULL_CIRCLE_DEG * np.rint(step * (1 / FULL_CIRCLE_DEG))
-        turned += step
-        rows[0, i], rows[1, i] = bearings[0] + turned, abs(step)
+        off = bearings[i] - followed
+        off -= FULL_CIRCLE_DEG * np.rint(off * (1 / FULL_CIRCLE_DEG))
+        rows[0, i] = followed + off
+        rows[1, i], turned = abs(rows[0, i] - rows[0, i - 1]), rows[0, i] - bearings[0]
+        followed += min(max(off, -_MOST_STEP_DEG), _MOST_STEP_DEG)
         age = times[i] - times[0]
         ages, squares = ages + age, squares + age * age
         turns, products = turns + turned, products + age * turned

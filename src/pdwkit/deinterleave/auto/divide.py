@@ -53,7 +53,8 @@ def _cut(node: Piece, min_pulses: int) -> tuple[list[IntArray], bool]:
         if humps is None:
             continue
         part_of = humps.parts_of(node.unrolled(axis), ordered)
-        if (axis != AOA or not humps.deep) and may_be_one_train(node, part_of, humps):
+        in_doubt = axis != AOA or (len(humps.humps) > 1 and not humps.deep and node.is_metronome)
+        if in_doubt and may_be_one_train(node, part_of, humps):
             parts = rejoined(node, axis, part_of, humps, min_pulses)
         else:
             parts = members_of(part_of, len(humps.humps))

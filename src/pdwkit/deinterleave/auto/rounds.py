@@ -30,7 +30,7 @@ _ROUNDS = 6
 _WORTH_WAITING_FOR = 48
 _FIT_PULSES = 2048
 # A gate that takes this nearly as many pulses as it was made from needs no second fit.
-_SAME_SIZE = 0.005
+_SAME_SIZE = 0.002
 # Pulses at random times are the strays of the gates around them if those are this much busier.
 _SHADOW = 2.0
 # A gate that lets in this share of noise takes pulses by their time, if that explains most.

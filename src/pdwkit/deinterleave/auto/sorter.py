@@ -24,7 +24,7 @@ MIN_PULSES = 6
 KEPT_WAITING, MAX_WAITING_BATCHES = 5000, 64
 _STRAYS_BETWEEN_REVIEWS, _BATCHES_BETWEEN_REVIEWS = 12_000, 16
 # With more gates on the air, one batch has too few pulses of each, so reviews wait for several.
-_GATES_A_BATCH = 80
+_GATES_A_BATCH = 128
 # A small find is left to grow for this many batches.
 _PATIENT_BATCHES = 4
 _BATCHES_TO_SILENCE = 16

@@ -18,7 +18,7 @@ from pdwkit.deinterleave.auto.rhythm import (
 )
 from pdwkit.deinterleave.auto.step import members_of
 from pdwkit.jit import kernel
-from pdwkit.pulses import PA, RF
+from pdwkit.pulses import AOA, PA, RF
 
 _LEAST_ORDER = 10.0
 # A stranger's pulses clash with a train's at about a third of their meetings, or more.
@@ -83,7 +83,9 @@ def rejoined(
         ranges[n] for n in range(len(humps.humps)) if sizes[n] >= min_pulses or n == largest
     ]
     inner_start, inner_stop = sizeable[0][0], sizeable[-1][1]
-    own = [n for n, size in enumerate(sizes) if n != largest and takes_turns(n, size)]
+    # Between a hopper's channels may lie rare ones, but around a bearing only strangers.
+    tried = sizes[: len(humps.humps)] if axis == AOA else sizes
+    own = [n for n, size in enumerate(tried) if n != largest and takes_turns(n, size)]
     if own and (
         sum(sizes[n] for n in own) < sizes[largest] or takes_turns(largest, sizes[largest])
     ):
