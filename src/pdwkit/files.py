@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Stored files: each is written whole or not at all, and says which format it has."""
 
 import os
 import uuid
@@ -7,6 +7,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pdwkit.errors import PdwkitError
+
+
+def check_format(where: str | Path, found: object, known: int) -> None:
+    """Refuse a file of another format than the one that this version writes."""
+    if found != known:
+        raise PdwkitError(
+            f"{where}: has format {found!r}, and this pdwkit reads format {known}. Upgrade pdwkit."
+        )
 
 
 def flush(path: Path) -> None:

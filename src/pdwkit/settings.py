@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from pdwkit.errors import PdwkitError
-from pdwkit.files import replacing
+from pdwkit.files import check_format, replacing
 
 FORMAT = 1
 _THRESHOLDS = ("rf", "pw", "pa", "aoa")
@@ -62,11 +62,7 @@ def load_settings(path: Path | str) -> Settings:
     path = Path(path)
     try:
         fields = _codec(path).decode(path.read_text(encoding="utf-8-sig"), type=dict)
-        if msgspec.convert(fields, _Version).format > FORMAT:
-            raise PdwkitError(
-                f"{path}: the settings have format {fields['format']}, and this pdwkit reads "
-                f"up to format {FORMAT}. Upgrade pdwkit."
-            )
+        check_format(path, msgspec.convert(fields, _Version).format, FORMAT)
         return msgspec.convert(fields, Settings)
     except OSError as error:
         raise PdwkitError(f"{path}: cannot be read ({error.strerror}). Check the name.") from error

@@ -41,7 +41,9 @@ def test_a_trial_behind_the_median_is_pruned(tmp_path):
     assert [trial.outcome.score for trial in trials if trial.outcome.pruned] == [2.5]
 
 
-@pytest.mark.parametrize(("text", "cause"), [("{", "cannot be read"), ('{"format": 2}', "newer")])
+@pytest.mark.parametrize(
+    ("text", "cause"), [("{", "cannot be read"), ('{"format": 2}', "format 2")]
+)
 def test_a_bad_record_is_refused(tmp_path, text, cause):
     (tmp_path / "a.json").write_text(text)
     with pytest.raises(PdwkitError, match=cause):

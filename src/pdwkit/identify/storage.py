@@ -11,7 +11,7 @@ from typing import Literal
 import msgspec
 
 from pdwkit.errors import PdwkitError
-from pdwkit.files import replacing
+from pdwkit.files import check_format, replacing
 from pdwkit.identify.corrections import Correction
 from pdwkit.identify.signatures import Signature
 
@@ -62,13 +62,9 @@ def read_contents(path: Path) -> Contents:
     except OSError as error:
         raise PdwkitError(f"{path}: cannot be read ({error.strerror}).") from error
     try:
-        if (version := msgspec.json.decode(data, type=_Version).format) > FORMAT:
-            raise PdwkitError(
-                f"{path}: has library format {version}, and this pdwkit reads {FORMAT}."
-                " Upgrade pdwkit."
-            )
+        check_format(path, msgspec.json.decode(data, type=_Version).format, FORMAT)
         envelope = msgspec.json.decode(data, type=_Envelope)
-        if version != FORMAT or envelope.crc32 != _checksum(envelope.library):
+        if envelope.crc32 != _checksum(envelope.library):
             raise ValueError("its checksum is wrong")
         return msgspec.json.decode(envelope.library, type=Contents)
     except ValueError as error:

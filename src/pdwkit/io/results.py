@@ -13,7 +13,7 @@ import polars as pl
 from pdwkit.arrays import IntArray
 from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError, UsageError
-from pdwkit.files import flush, replacing
+from pdwkit.files import check_format, flush, replacing
 from pdwkit.io.capture import Capture, reopen_capture
 from pdwkit.io.messages import cause_of, printable, reading_errors
 from pdwkit.io.tables import check_writable, load_table, write_text
@@ -145,11 +145,7 @@ def read_results(folder: str | Path) -> tuple[Reading, tuple[Emitter, ...]]:
     path = Path(folder) / EMITTERS_FILE
     with reading_errors(printable(path), "a list of emitters"):
         data = path.read_bytes()
-        if (version := msgspec.json.decode(data, type=_Version).format) != FORMAT:
-            raise PdwkitError(
-                f"{printable(path)}: has format {version}, and this version reads {FORMAT}. "
-                "Upgrade pdwkit, or analyse the capture again."
-            )
+        check_format(printable(path), msgspec.json.decode(data, type=_Version).format, FORMAT)
         document = msgspec.json.decode(data, type=_Document, strict=False)
         origin = int(document.time_origin_ns)
     reading = replace(document.input, time_origin_ns=origin, frequency_kind=document.frequency_kind)

@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from pdwkit.errors import PdwkitError
-from pdwkit.files import replacing
+from pdwkit.files import check_format, replacing
 from pdwkit.io.messages import cause_of, printable
 from pdwkit.state import pack, unpack
 
@@ -39,11 +39,7 @@ def restore(path: Path, kind: str, shape: type[T]) -> T:
     try:
         with path.open("rb") as file:
             header = msgspec.json.decode(file.readline(_HEADER_BYTES), type=_Header)
-            if header.format != FORMAT:
-                raise PdwkitError(
-                    f"{printable(path)}: has format {header.format}, and this pdwkit reads "
-                    f"{FORMAT}. Use the version that wrote it, or start afresh with another file."
-                )
+            check_format(printable(path), header.format, FORMAT)
             data = file.read()
         if header.kind != kind or header.crc32 != zlib.crc32(data):
             raise ValueError("its checksum is wrong" if header.kind == kind else header.kind)

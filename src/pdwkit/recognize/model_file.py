@@ -12,7 +12,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from pdwkit.errors import PdwkitError
-from pdwkit.files import replacing
+from pdwkit.files import check_format, replacing
 
 FORMAT = 1
 # One entry holds everything, because safetensors orders several at random and equal models
@@ -39,11 +39,7 @@ def read_model(path: Path | str) -> tuple[str, dict[str, Any], dict[str, NDArray
     try:
         with safetensors.safe_open(path, framework="numpy") as stored:
             header = json.loads(stored.metadata()[_ENTRY])
-            if header["format"] > FORMAT:
-                raise PdwkitError(
-                    f"{path}: the model has format {header['format']}, and this pdwkit reads "
-                    f"up to format {FORMAT}. Upgrade pdwkit."
-                )
+            check_format(path, header["format"], FORMAT)
             names = stored.keys()
             arrays = {name: stored.get_tensor(name) for name in names}
         intact = header.pop("crc32") == _checksum(header, arrays)

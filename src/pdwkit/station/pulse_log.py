@@ -12,7 +12,7 @@ import polars as pl
 from pdwkit import events
 from pdwkit.arrays import IntArray
 from pdwkit.errors import PdwkitError
-from pdwkit.files import replacing
+from pdwkit.files import check_format, replacing
 from pdwkit.io.messages import printable, reading_errors
 from pdwkit.io.results import LABEL
 from pdwkit.pulses import FEATURES, Pulses
@@ -143,8 +143,7 @@ def read_log(folder: str | Path) -> pl.LazyFrame:
         name = printable(source if isinstance(source, Path) else place / _OPEN_FILE)
         with reading_errors(name, "a stream's log"):
             found = msgspec.json.decode(pl.read_parquet_metadata(source)[_KEY], type=Corrections)
-        if found.format != FORMAT:
-            raise PdwkitError(f"{name}: has format {found.format}. Upgrade pdwkit.")
+        check_format(name, found.format, FORMAT)
         merges += found.merges
         moved |= {row: emitter for emitter, rows in found.splits for row in rows}
     final: dict[int, int] = {}

@@ -11,7 +11,7 @@ import optuna
 from optuna.distributions import BaseDistribution
 
 from pdwkit.errors import PdwkitError
-from pdwkit.files import replacing
+from pdwkit.files import check_format, replacing
 from pdwkit.progress import Progress, silent
 
 FORMAT = 1
@@ -112,8 +112,5 @@ def _read(path: Path) -> _Record:
         stored = msgspec.json.decode(path.read_bytes(), type=_Record)
     except (OSError, msgspec.DecodeError) as error:
         raise PdwkitError(f"{path}: cannot be read ({error}). Delete it to start afresh.") from None
-    if stored.format > FORMAT:
-        raise PdwkitError(
-            f"{path}: the trials have the newer format {stored.format}. Upgrade pdwkit."
-        )
+    check_format(path, stored.format, FORMAT)
     return stored
