@@ -121,7 +121,7 @@ def test_a_wave_has_its_range_and_period(shape):
     assert found.pri_range_us == pytest.approx((800, 1200), abs=5)
     assert found.rf_range_mhz == pytest.approx((8960, 9040), abs=1.5)
 
-    pri_us, fitted_mhz = fitted(pulses, found)
+    [(pri_us, fitted_mhz)] = fitted([pulses], [found])
     assert np.isfinite(pri_us).mean() > 0.7
     assert np.nanmedian(np.abs(pri_us - (1000 + 200 * WAVES[shape])[pulses.rows])) < 0.5
     assert np.nanmedian(np.abs(fitted_mhz - (9000 + 40 * WAVES[shape])[pulses.rows])) < 0.2
@@ -207,7 +207,7 @@ def test_any_pulses_give_finite_values():
             v for k, v in vars(found).items() if k != "modes" and isinstance(v, float | tuple)
         ]
         assert all(np.isfinite(number).all() for number in numbers)
-        assert fitted(pulses, found)[0].shape == (count,)
+        assert fitted([pulses], [found])[0].shape == (2, count)
 
 
 def test_a_wandering_oscillator_is_fixed():

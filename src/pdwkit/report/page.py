@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib.resources import files
+from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
@@ -40,6 +41,9 @@ def render_page(
     codes = None if truth is None else encode(truth)[0]
     result = None if truth is None else score(truth, labels)
     drawn = sample(emitters, unassigned, batches, labels, codes)
+    modes = [mode for emitter in emitters for mode in modes_of(emitter)]
+    runs = [run for own in drawn.runs for run in own]
+    shown = map(_mode, modes, runs, fitted(runs, modes))
     data = {
         "offsets": reading.frequency_kind == "offset",
         "unassigned": unassigned,
@@ -50,7 +54,10 @@ def render_page(
             "interval": _packed(np.where(drawn.slots < len(emitters), drawn.intervals_us, np.nan)),
             **{k: _packed(drawn.pulses.features[:, i]) for i, k in enumerate(_FEATURE_KEYS)},
         },
-        "emitters": [_emitter(emitter, slot, drawn) for slot, emitter in enumerate(emitters)],
+        "emitters": [
+            _emitter(emitter, slot, drawn) | {"modes": list(islice(shown, len(drawn.runs[slot])))}
+            for slot, emitter in enumerate(emitters)
+        ],
         "truth": None if codes is None else _base64(codes[drawn.pulses.rows].astype("<i4")),
         "trueNames": [str(match.truth) for match in result.matches] if result else [],
     }
@@ -89,12 +96,11 @@ def _emitter(emitter: Emitter, slot: int, drawn: Sample) -> dict[str, object]:
         "onAir": _base64(np.packbits(drawn.on_air[:, slot])) if thinned else None,
         "scanPeriod": emitter.scan_period_us,
         "scan": scan and {"t": _packed(scan.toa_us), "pa": _packed(scan.features[:, PA])},
-        "modes": list(map(_mode, modes_of(emitter), drawn.runs[slot])),
     }
 
 
-def _mode(mode: Description, run: Pulses) -> dict[str, object]:
-    interval_us, rf_mhz = fitted(run, mode) if len(run) else (run.toa_us, run.toa_us)
+def _mode(mode: Description, run: Pulses, pattern: FloatArray) -> dict[str, object]:
+    interval_us, rf_mhz = pattern
     cycles = [mode.pri_period_pulses, mode.rf_period_pulses, sum(mode.pri_dwell_pulses or ())]
     return {
         "sentence": words.sentence(mode),
