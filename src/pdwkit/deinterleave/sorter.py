@@ -49,6 +49,15 @@ class Sorter:
         return self._method.ids
 
     @property
+    def next_id(self) -> int:
+        """The id that the next new emitter gets."""
+        return self._method.next_id
+
+    @next_id.setter
+    def next_id(self, value: int) -> None:
+        self._method.next_id = value
+
+    @property
     def _method(self) -> AutoSorter | BoxSorter:
         method = self.auto or self.box
         assert method is not None

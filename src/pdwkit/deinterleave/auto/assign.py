@@ -5,9 +5,16 @@ import math
 import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
-from pdwkit.deinterleave.auto.axes import SIGNATURE
 from pdwkit.deinterleave.auto.cycles import MOST_TRIES, follow
-from pdwkit.deinterleave.auto.gates import BINS, TABLE_STEP, WAIT, Gates, cycle_of, set_cycle
+from pdwkit.deinterleave.auto.gates import (
+    BINS,
+    TABLE_STEP,
+    WAIT,
+    Gates,
+    cycle_of,
+    is_blind,
+    set_cycle,
+)
 from pdwkit.deinterleave.auto.index import Block, blocks
 from pdwkit.jit import helper, kernel
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, PW, RF, Pulses
@@ -39,7 +46,7 @@ def assign(gates: Gates, pulses: Pulses) -> IntArray:
 
 
 def _assign_timed(gates: Gates, timed: BoolArray, pulses: Pulses, places: IntArray) -> None:
-    choosy = timed & (gates["scale"][:, SIGNATURE].any(axis=1) | (gates["level_step"] > 0))
+    choosy = timed & ~is_blind(gates)
     rows, chosen = choosy.cumsum() - 1, gates[choosy]
     fits = np.zeros((len(chosen), len(pulses)), np.bool_)
     for block in blocks(chosen, choosy[choosy], pulses):

@@ -48,9 +48,10 @@ class CycleSearch:
 
     allowance: float = _MOST_ALLOWANCE
 
-    def earn(self, pulses: int) -> None:
-        """Allow for this many more pulses of the capture."""
-        self.allowance = min(self.allowance + _SEARCHED_SHARE * pulses, _MOST_ALLOWANCE)
+    def earn(self, pulses: int, followed: int) -> None:
+        """Allow for more pulses of the capture: the less, the more trains are followed in them."""
+        share = _SEARCHED_SHARE * max(1 - followed / _LOOK_AHEAD, 0)
+        self.allowance = min(self.allowance + share * pulses, _MOST_ALLOWANCE)
 
     def fail(self) -> None:
         """Note that a search was in vain, where there will be many like it."""

@@ -13,6 +13,7 @@ from pdwkit.deinterleave.auto.divide import divide
 from pdwkit.deinterleave.auto.kinship import kinship
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import (
+    AMPLE_ORDER,
     MIXED_SHARE,
     clash_share,
     order_evidence,
@@ -21,8 +22,8 @@ from pdwkit.deinterleave.auto.rhythm import (
 from pdwkit.deinterleave.auto.spots import spots, surprise
 from pdwkit.pulses import AOA, PW, RF
 
-# Evidence in nats. Chance reaches neither in a million pulses of noise.
-_ORDER_EVIDENCE, _ORDER_AND_SURPRISE = 18.0, 28.0
+# Evidence in nats. Chance does not reach it in a million pulses of noise.
+_ORDER_AND_SURPRISE = 28.0
 _SOME_ORDER = 6.0
 # One transmitter's spread, from the 10th to the 90th percentile, is within these: degrees, log
 # width, and a share of the carrier.
@@ -97,12 +98,12 @@ class _Judge:
                 trains = self._rival_trains(piece) if clash_share(piece) >= MIXED_SHARE else []
                 if not trains and self._is_lone_burst(piece):
                     trains = self._timed_burst(piece)
-                finds += trains or [Find(piece, orderly=order >= _ORDER_EVIDENCE)]
+                finds += trains or [Find(piece, orderly=order >= AMPLE_ORDER)]
         return finds, crowds
 
     def _is_emitter(self, piece: Piece, tight: _Tightness, order: float) -> bool:
         """Order suffices, and so does tightness; short of either, they add up."""
-        if order >= _ORDER_EVIDENCE:
+        if order >= AMPLE_ORDER:
             return True
         if tight == _Tightness.AS_A_TRANSMITTER and len(piece) + 2 * order >= _LEAST_TIGHT_PULSES:
             return True

@@ -7,7 +7,7 @@ the time since the last pulse, and a level that follows the amplitude. One emitt
 import numpy as np
 from numpy.typing import NDArray
 
-from pdwkit.arrays import FloatArray
+from pdwkit.arrays import BoolArray, FloatArray
 from pdwkit.deinterleave.auto.axes import SIGNATURE, turn
 from pdwkit.deinterleave.auto.cycles import MAX_LEVELS, Cycle
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA
@@ -88,6 +88,11 @@ def set_cycle(gate: np.void, cycle: Cycle) -> None:
     )
     gate["scatters_us"][: gate["period"]] = cycle.scatters_us
     gate["levels_us"][: gate["period"]] = cycle.levels_us
+
+
+def is_blind(gates: Gates) -> BoolArray:
+    """Say which gates know no feature."""
+    return np.asarray(gates["scale"][:, SIGNATURE].sum(axis=1) + gates["level_step"] == 0)
 
 
 def _bounds(gates: Gates) -> tuple[FloatArray, FloatArray]:

@@ -11,6 +11,8 @@ from pdwkit.deinterleave.auto.pieces import Piece
 MIXED_SHARE = 0.015
 # A pulse within this many intervals of another is next to it in a train, one lost pulse allowed.
 NEXT_IN_TRAIN = 2.5
+# Chance reaches no such evidence of order in a million pulses of noise.
+AMPLE_ORDER = 18.0
 _REPEAT_TOLERANCE = 0.01
 _SHORT_TRAIN = 64
 # How far an interval wanders between bursts: a radar's, and that of a source at an even level.
@@ -59,7 +61,7 @@ def order_evidence(piece: Piece, least_gap: float) -> float:
     for early in {0, count // 50, count // 12}:
         if (gap := float(ordered[early]) / piece.interval) >= least_gap:
             best = max(best, scarcity_evidence(early, count, 1 - 2**-gap))
-    if count <= _SHORT_TRAIN and ordered[0] > 0:
+    if count <= _SHORT_TRAIN and ordered[0] > 0 and best < AMPLE_ORDER:
         intervals = piece.times[1:] - piece.times[:-1]
         room = _REPEAT_TOLERANCE * intervals
         for lag in range(1, min(4, count - 1)):

@@ -60,7 +60,6 @@ class AutoSorter:
         copies = batch[copied := repeats(batch)]
         if len(copies):
             batch = batch[np.delete(np.arange(len(batch)), copied)]
-        self.search.earn(len(batch))
         step = self._sorted(batch, last)
         self.table.remember(step.pulses, step.places)
         self._refit()
@@ -84,15 +83,18 @@ class AutoSorter:
     def _sorted(self, batch: Pulses, last: bool) -> Step:
         gates = self.table.gates
         gates["rest"] -= gates["rest"] > 0
-        before = gates.copy()
+        heard = gates["last_us"] >= min(self.batch_starts_us[-2:], default=0.0)
+        self.search.earn(len(batch), followed=int(np.count_nonzero(gates["period"][heard])))
+        self.unreviewed_batches += 1
+        early = not last and self.unreviewed_batches * _GATES_A_BATCH < np.count_nonzero(heard)
+        before = gates if early else gates.copy()
         step = Step(batch, assign(gates, batch), np.full(len(batch), NO_EMITTER))
         strays = int(np.count_nonzero(step.places == NO_GATE))
-        self.unreviewed_batches += 1
         self.unreviewed_strays += strays
+        if early:
+            return step
         suspects = suspects_among(gates)
-        heard = np.count_nonzero(gates["last_us"] != before["last_us"])
-        early = self.unreviewed_batches * _GATES_A_BATCH < heard
-        if not last and (early or not (suspects.any() or self._review_is_due(strays))):
+        if not (last or suspects.any() or self._review_is_due(strays)):
             return step
 
         self.unreviewed_batches = self.unreviewed_strays = 0

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
-from pdwkit.deinterleave.auto.gates import GATE, Gates
+from pdwkit.deinterleave.auto.gates import GATE, Gates, is_blind
 from pdwkit.deinterleave.auto.step import grouped
 from pdwkit.deinterleave.batches import in_time_order
 from pdwkit.jit import kernel
 from pdwkit.pulses import FEATURES, Pulses
 
 HISTORY_PULSES = 512
-# Each gate with a cycle looks at every pulse, so there are fewer of them.
-MAX_GATES, MAX_CYCLES, MAX_SILENT = 2048, 128, 384
+# A gate with a cycle costs more, and most if no feature narrows the pulses that it looks at.
+MAX_GATES, MAX_SILENT, MAX_CYCLES, MAX_BLIND = 2048, 384, 128, 32
 
 
 @dataclass
@@ -49,11 +49,12 @@ class GateTable:
         silent = gates["last_us"] < silent_before_us
         for counted, most in (
             (silent, MAX_SILENT),
+            ((gates["period"] > 0) & is_blind(gates), MAX_BLIND),
             (gates["period"] > 0, MAX_CYCLES),
             (kept, MAX_GATES),
         ):
-            numbers = np.flatnonzero(counted & kept)
-            kept[numbers[np.argsort(gates["last_us"][numbers])[:-most]]] = False
+            if len(numbers := (counted & kept).nonzero()[0]) > most:
+                kept[numbers[np.argsort(gates["last_us"][numbers])[:-most]]] = False
         if not kept.all():
             self.keep(kept)
 
