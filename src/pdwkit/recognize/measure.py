@@ -27,6 +27,8 @@ _WORTH_CUTTING = 1.6
 # The standard error wanted of a jittered mean, as a share of it.
 _MEAN_ERROR = 0.003
 _WIDTH_PULSES = 640
+# Among many silences, the model may take equal intervals for any pattern but these.
+_PLAIN_IN_PASSES = ("stable", "jitter", "dwell_switch")
 _TIMING = [
     *(each.name for each in fields(Description) if each.name.startswith("pri_")),
     *("frame_us", "toa_noise_us", "lost_share"),
@@ -40,10 +42,7 @@ def describe_runs(
     passes = {n: starts for n, run in enumerate(runs) if (starts := pass_starts(run)) is not None}
     opened = [with_uneven_silences(r, passes[n]) if n in passes else r for n, r in enumerate(runs)]
     drafts = _describe(opened, wholes, model)
-    # Among so many silences, the model takes equal intervals for a stagger.
-    odd = [
-        n for n in passes if drafts[n]["pri_pattern"] not in ("stable", "jitter", "dwell_switch")
-    ]
+    odd = [n for n in passes if drafts[n]["pri_pattern"] not in _PLAIN_IN_PASSES]
     joined = [without_silences(runs[n], passes[n]) for n in odd]
     for n, closed in zip(odd, _describe(joined, [wholes[n] for n in odd], model), strict=True):
         # Closing up also hides a real stagger, whose levels then show as noise.

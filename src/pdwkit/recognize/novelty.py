@@ -17,22 +17,23 @@ from pdwkit.tracks import PW, RF, TOA, Tally
 
 PIECE_PULSES = 48
 
-_VALUES, _CHANNELS = 3, 7
+# The histograms: three of values, two of changes over one pulse, and two over the long lag.
+_VALUES, _FIRST_LONG, _CHANNELS = 3, 5, 7
 _LONG_LAG = 8
-# Bins wrap around, so one size serves any scale. Two more columns of a tally hold nothing, for
-# a pulse that has no bin, and the peak.
+# Bins wrap around, so one size serves any scale. A tally has two more columns: an empty one for
+# the pulses that have no bin, and its peak.
 _BINS = 512
-_NO_KEY, _PEAK = _BINS, _BINS + 1
+_WRAP, _NO_KEY, _PEAK = _BINS - 1, _BINS, _BINS + 1
 _CHANNEL_STARTS = np.arange(_CHANNELS) * (_PEAK + 1)
 _NEIGHBOURS = np.array([-1, 0, 1])[:, None, None]
 # A change over several pulses shows late, so it has little say in where a mode begins.
-_SAY = np.where(np.arange(_CHANNELS) < _CHANNELS - 2, 1.0, 1 / _LONG_LAG)
+_SAY = np.where(np.arange(_CHANNELS) < _FIRST_LONG, 1.0, 1 / _LONG_LAG)
 # A bin is familiar if it and its neighbours hold this share of the fullest bin's count. Values may
 # be as rare as the briefest of 16 dwells; changes are spread alike in every piece.
 _FAMILIAR_VALUE, _FAMILIAR_CHANGE = 1 / 8, 0.4
 _LEAST_FAMILIAR_SHARE = 0.45
-# A tally usually finds this share of its own pulses familiar. One that does not, as for a wave
-# whose period is near the long lag, asks less of others in proportion.
+# A tally usually finds this share of its own pulses familiar. Over the long lag, a wave of
+# about that period with losses may find only half, and then asks less of others in proportion.
 _USUAL_SHARE = 0.7
 _LEAST_KEYS = 10
 # Counts are halved at this peak, so that a tally follows a slow drift.
@@ -77,7 +78,7 @@ def change_point(table: FloatArray, old: Tally, new: Tally) -> int:
     """Return how many of the pulses, one or more, fit the old tally before the rest fit the new."""
     _go_through(table, old, room := _room(len(table)), _JUDGE)
     keys = room[0].astype(np.int64)
-    around = ((keys + _NEIGHBOURS) & (_BINS - 1)) + _CHANNEL_STARTS
+    around = ((keys + _NEIGHBOURS) & _WRAP) + _CHANNEL_STARTS
 
     def likelihoods(tally: Tally) -> FloatArray:
         totals = tally[:, :_BINS].sum(axis=1, dtype=np.int32) + 1
@@ -97,7 +98,7 @@ def _room(pulses: int) -> NDArray[np.uint16]:
 def _key(value: float, bits: int) -> int:
     """Return a bin on a log scale with 2**bits bins an octave: a float's own leading bits."""
     whole = int(np.float64(value).view(np.int64))
-    key = ((whole >> (52 - bits)) + ((whole >> 63) & (_BINS // 2))) & (_BINS - 1)
+    key = ((whole >> (52 - bits)) + ((whole >> 63) & (_BINS // 2))) & _WRAP
     return key if value == value else _NO_KEY
 
 
@@ -117,6 +118,7 @@ def _go_through(
     """
     size, start, ahead, newer, leap = room.shape[1], 0, 0, 0, False
     while True:
+        # Each pulse's bin in each histogram. `room` also keeps those of the piece before.
         piece, keys = table[ahead : ahead + size], room[newer]
         before, interval = np.nan, np.nan
         for i in range(size):
@@ -135,32 +137,28 @@ def _go_through(
                 keys[i, channel + 1] = _change_key(shift_mhz, _LEAST_RF_CHANGE_MHZ)
             before, interval = interval, after
 
+        # Judge.
         least = 1.0
         for channel in range(_CHANNELS):
             share = _FAMILIAR_VALUE if channel < _VALUES else _FAMILIAR_CHANGE
             needed, usable, familiar = math.ceil(share * tally[channel, _PEAK]), 0, 0
             for i in range(size):
                 key = keys[i, channel]
-                count = tally[channel, key] + tally[channel, (key - 1) & (_BINS - 1)]
+                near = tally[channel, (key - 1) & _WRAP] + tally[channel, (key + 1) & _WRAP]
                 usable += key != _NO_KEY
-                familiar += (key != _NO_KEY) & (
-                    count + tally[channel, (key + 1) & (_BINS - 1)] >= needed
-                )
-            if usable >= _LEAST_KEYS and familiar < _USUAL_SHARE * usable:
+                familiar += (key != _NO_KEY) & (near + tally[channel, key] >= needed)
+            part = familiar / usable if usable >= _LEAST_KEYS else 1.0
+            if part < _USUAL_SHARE and channel >= _FIRST_LONG:
                 own, total = 0, 1
                 for slot in range(_BINS):
                     count = tally[channel, slot]
-                    around = (
-                        tally[channel, (slot - 1) & (_BINS - 1)]
-                        + tally[channel, (slot + 1) & (_BINS - 1)]
-                    )
-                    own, total = own + (count if count + around >= needed else 0), total + count
-                lenience = _USUAL_SHARE * total / own if 0 < own < _USUAL_SHARE * total else 1.0
-                least = (
-                    lenience * familiar / usable if lenience * familiar < least * usable else least
-                )
+                    near = tally[channel, (slot - 1) & _WRAP] + tally[channel, (slot + 1) & _WRAP]
+                    own, total = own + (count if near + count >= needed else 0), total + count
+                part *= _USUAL_SHARE * total / own if 0 < own < _USUAL_SHARE * total else 1.0
+            least = part if part < least else least
         least /= _LEAST_FAMILIAR_SHARE
 
+        # Learn: when following, the piece before.
         passed = ahead > 0 and least >= 1
         if passed or task == _LEARN:
             keys = room[newer ^ passed]
@@ -173,6 +171,8 @@ def _go_through(
                 tally[channel, _PEAK] = peak
                 for slot in range(_PEAK + 1 if peak > _MOST_COUNT else 0):
                     tally[channel, slot] >>= 1
+
+        # Go on, or after a leap look more closely.
         if passed or ahead == 0:
             start, newer = ahead, 1 - newer
             leap = start + _LEAP_PULSES + size <= len(table)

@@ -22,7 +22,9 @@ _BEAM_DB = 9.0
 _TURN_SLACK = 0.04
 # Looks of flat amplitude may be bursts. They pass as a scan only if as slow as a turning antenna.
 _SLOW_SCAN_US = 5e5
+# Enough to tell a beam from noise.
 _SAMPLED_PULSES = 400
+# How many turns may hide in what seems one.
 _PARTS = np.arange(1, 5, dtype=np.float32)[:, None]
 
 

@@ -15,6 +15,7 @@ _LEAST_PULSES = 3  # to show noise
 # Widths differ if they are this far apart, both as a ratio and against their noise.
 _GAP, _GAP_SDS = math.log(1.08), 6.0
 _LEAST_SHARE = 0.03
+# Quantiles 2 % apart. Three steps of them that span a third of a gap may lie between two widths.
 _MARKS = np.linspace(_LEAST_SHARE / 2, 1 - _LEAST_SHARE / 2, 50)[:, None]
 
 

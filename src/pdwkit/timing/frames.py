@@ -15,7 +15,7 @@ from pdwkit.timing.rows import count_within
 MAX_LEVELS = 16
 # The longest frame sought leaves room to see that a frame has more levels than that.
 MAX_FRAME_PULSES = 22
-_SEARCHED_PULSES = 160
+_SEARCHED_PULSES = 256
 # The frame recurs once for each pulse, less those lost; this share sets the timing tolerance.
 _RECURRING_SHARE = 0.3
 # Folding more frames than this at once lets an error in the period smear the slots.
@@ -24,10 +24,12 @@ _FOLDED_FRAMES = 24
 _SMEARED_SDS, _FEWER_FRAMES = 7, 6
 # A slot holds at least this share of the pulses of the fullest one.
 _SLOT_SHARE = 0.28
+# A lag with fewer shorter ones than this, for each pulse, is a single interval and no frame.
 _LEAST_SHORTER_SHARE = 0.1
 _MAX_LINK_PULSES = 48
 _REACH_SDS = 8
 _FALSE_SHARE = 0.05
+# The pulses that each is compared with, and times for those past the end.
 _AHEAD = np.arange(1, MAX_FRAME_PULSES + 3)[:, None] + np.arange(_SEARCHED_PULSES)
 _NEVER = np.full(len(_AHEAD), np.inf)
 
@@ -112,7 +114,6 @@ def _recurring_lags(toa_us: FloatArray, floor_us: float) -> list[tuple[float, fl
         peaks.append(peak(others >= 0.9 * next_top))
     elif top > 1.08 * shares[strong.searchsorted(start, side="right") - 1]:
         peaks.append(peak(shares >= 0.97 * top))
-    # With hardly anything shorter, a lag is a single interval.
     shorter = _LEAST_SHORTER_SHARE * size
     return [each[1:] for each in peaks if lags.searchsorted(each[1] - 5 * each[2]) >= shorter]
 
