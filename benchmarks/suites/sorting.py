@@ -1,7 +1,10 @@
 """Speed of the box kernel and of the whole analysis, beside the peers."""
 
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import dbscan
 import numpy as np
@@ -13,11 +16,13 @@ from benchmarks.harness import print_race, print_table, race
 from benchmarks.peers import paper_pipeline
 from pdwkit.deinterleave import box_dbscan
 from pdwkit.pulses import FEATURES
-from pdwkit.simulate import load_scene, simulate
+from pdwkit.simulate import Scene, load_scene, simulate
 
 PAPER = {"rf": 100.0, "pw": 0.9, "pa": 4.45, "aoa": 4.0}
 BATCH = 3000
 SEED = 2024
+# What a scene of 300 emitters costs depends on how many happen to overlap.
+SEEDS = (SEED, 2025, 2026)
 # The paper's pipeline works batch by batch at a steady rate, so it is timed on this many pulses.
 PEER_PULSES = 300_000
 
@@ -26,7 +31,9 @@ def run(data: Path | None, quick: bool) -> None:
     size = 500_000 if quick else 5_000_000
     box_kernel(data)
     against_the_paper(size)
-    crowded(size)
+    for seed in SEEDS:
+        crowded(size, seed)
+    large(4 * size)
 
 
 def batches_of(frame: pl.DataFrame) -> list[np.ndarray]:
@@ -65,17 +72,23 @@ def against_the_paper(size: int) -> None:
     print_race(f"The paper's scene, {len(frame):,} pulses in memory", seconds, len(frame))
 
 
-def crowded(size: int) -> None:
+def crowded_scene(emitters: int = 30) -> Scene:
     scene = load_scene("crowded")
-    many = replace(scene, emitters=(replace(scene.emitters[0], count=300),))
+    return replace(scene, emitters=(replace(scene.emitters[0], count=emitters),))
+
+
+def peer_batches(frame: pl.DataFrame) -> list[np.ndarray]:
+    """Scale by thresholds that suit the crowded scene; the paper's would make the peer slower."""
+    return [batch / [15, 0.2, 100, 4] for batch in batches_of(frame)]
+
+
+def crowded(size: int, seed: int) -> None:
     frames = {
-        "30 emitters": simulate(scene, SEED, pulses=size),
-        "30 emitters, a tenth of the pulses": simulate(scene, SEED, pulses=size // 10),
-        "300 emitters": simulate(many, SEED, pulses=size),
+        "30 emitters": simulate(crowded_scene(), seed, pulses=size),
+        "30 emitters, a tenth of the pulses": simulate(crowded_scene(), seed, pulses=size // 10),
+        "300 emitters": simulate(crowded_scene(300), seed, pulses=size),
     }
-    # Thresholds that suit this scene; the paper's wider ones would make the peer slower.
-    scaled = [batch / [15, 0.2, 100, 4] for batch in batches_of(frames["30 emitters"])]
-    labels = {}
+    scaled, labels = peer_batches(frames["30 emitters"]), {}
 
     def analysis(name: str) -> None:
         labels[name] = pdwkit.analyze(frames[name].select("toa_us", *FEATURES)).labels
@@ -91,7 +104,27 @@ def crowded(size: int) -> None:
         quality = [scored.ari, scored.recovered] if scored else ["", ""]
         rows.append([name, f"{len(frame):,}", seconds[name], cost, *quality])
     print_table(
-        "A crowded scene in memory: all of analyze, and the dbscan package's clustering alone",
+        f"Crowded scene {seed} in memory: all of analyze, and the clustering alone of dbscan",
         ["", "pulses", "seconds", "time a pulse against the first", "ARI", "recovered"],
         rows,
     )
+
+
+def large(size: int) -> None:
+    frame = simulate("crowded", SEED, pulses=size).select("toa_us", *FEATURES)
+    scaled = peer_batches(frame)
+    with TemporaryDirectory() as folder:
+        frame.write_parquet(path := Path(folder, "crowded.parquet"))
+        command = [sys.executable, "-m", "pdwkit", "analyze", path, "--out", Path(folder, "out")]
+        seconds = race(
+            {
+                "analyze in memory": lambda: pdwkit.analyze(frame),
+                "the command, Parquet to three files": lambda: subprocess.run(
+                    command, check=True, capture_output=True
+                ),
+                "dbscan": lambda: [dbscan.DBSCAN(batch, 1.0, 10) for batch in scaled],
+                "only reading the Parquet file": lambda: pl.read_parquet(path),
+            },
+            rounds=2,
+        )
+    print_race(f"A crowded scene of {len(frame):,} pulses", seconds, len(frame))

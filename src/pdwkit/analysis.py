@@ -1,12 +1,13 @@
 """A finite input from end to end: the streaming sorter, then a last pass over final labels."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from pdwkit.ahead import ahead
 from pdwkit.arrays import IntArray
 from pdwkit.deinterleave.ledger import Ledger
 from pdwkit.emitters import Emitter
@@ -62,15 +63,12 @@ def run_analysis(
 
 
 def _batches(capture: Capture, step: str, progress: Progress) -> Iterator[Pulses]:
-    """Yield each batch while the next is being read on another core."""
-    batches, done = capture.batches(), 0
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)
-        while (pulses := coming.result()) is not None:
-            coming = reader.submit(next, batches, None)
-            yield pulses
-            done += len(pulses)
-            progress(step, done, capture.reading.rows)
+    """Yield each batch while the next are being read on another core."""
+    done = 0
+    for pulses in chain.from_iterable(ahead(capture.batches(), 2)):
+        yield pulses
+        done += len(pulses)
+        progress(step, done, capture.reading.rows)
 
 
 def _sorted(
