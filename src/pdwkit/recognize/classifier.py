@@ -32,9 +32,11 @@ Network = Sequence[FloatArray]
 
 def logits(network: Network, evidence: FloatArray) -> FloatArray:
     """Run a network on rows of evidence."""
-    for layer in network[:-1]:
-        evidence = np.maximum(evidence @ layer[:-1] + layer[-1], 0)
-    return np.asarray(evidence @ network[-1][:-1] + network[-1][-1])
+    for depth, layer in enumerate(network):
+        inputs = np.maximum(evidence, 0) if depth else evidence
+        # BLAS would start a thread that then spins, and round differently for each size of batch.
+        evidence = np.einsum("ij,jk->ik", inputs, layer[:-1]) + layer[-1]
+    return evidence
 
 
 @dataclass(frozen=True)

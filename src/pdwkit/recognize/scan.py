@@ -46,8 +46,8 @@ def extend_envelope(envelope: Envelope | None, table: FloatArray) -> Envelope:
         # Fast looks of flat amplitude are bursts, and a scan may yet show at a longer scale.
         slow = _BINS * envelope.bin_us >= _ENOUGH_TURNS * _SLOW_SCAN_US
         if reached > done and (slow or beam_shaped(table[:_BINS, PA])):
-            turn, looks = _turn_bins(envelope.peaks_db)
-            if turn and looks >= _ENOUGH_TURNS:
+            turn, _ = _turn_bins(envelope.peaks_db, _ENOUGH_TURNS)
+            if turn:
                 envelope.period_us = turn * envelope.bin_us
         wider = np.full(_BINS, -np.inf)
         wider[: _BINS // _WIDENING] = envelope.peaks_db.reshape(-1, _WIDENING).T.copy().max(axis=0)
@@ -84,8 +84,8 @@ def beam_shaped(pa_db: FloatArray) -> bool:
     return swing_db > max(2.0, 2.2 * robust_sd(bends_db))
 
 
-def _turn_bins(peaks_db: FloatArray) -> tuple[float | None, int]:
-    """Return the period of the looks in bins, if they have one, and how many there are."""
+def _turn_bins(peaks_db: FloatArray, least: int = 2) -> tuple[float | None, int]:
+    """Return the period of the looks in bins, if `least` or more have one, and how many do."""
     heard = (peaks_db > -np.inf).nonzero()[0]
     if len(heard) < 4:
         return None, 0
@@ -94,11 +94,13 @@ def _turn_bins(peaks_db: FloatArray) -> tuple[float | None, int]:
     top_db = np.partition(peaks_db, rank).item(rank)
     lit = (peaks_db > top_db - _BEAM_DB).nonzero()[0]
     gaps = lit[1:] - lit[:-1]
-    if not (wide := sorted(gaps[gaps > 3].tolist())):
+    if len(wide := sorted(gaps[gaps > 3].tolist())) < least - 1:
         return None, 0
     # Gaps within a look, from lost pulses, are far shorter than those between looks.
     between = wide[bisect_left(list(accumulate(wide)), sum(wide) / 3)]
     starts = np.concatenate([[0], (gaps > max(3, between / 6)).nonzero()[0] + 1])
+    if len(starts) < least:
+        return None, 0
     power = np.minimum(peaks_db[lit] - top_db, 0) + _BEAM_DB
     weights = np.add.reduceat(power, starts)
     centres = np.add.reduceat(power * lit, starts) / weights
@@ -120,6 +122,8 @@ def _turn_bins(peaks_db: FloatArray) -> tuple[float | None, int]:
         regular = (turns > 0) & (np.abs(steps / usual - turns) < _TURN_SLACK + 1 / usual)
         once = int(np.count_nonzero(regular & (turns == 1)))
         if np.count_nonzero(regular) >= 0.8 * len(steps) and 2 * once > len(steps) and usual >= 16:
+            if once + 1 < least:
+                break
             turn = float(steps @ regular / (turns @ regular))
             return turn / _turns_within(turn, lit, power), once + 1
     return None, 0

@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.pulses import RF, Pulses
-from pdwkit.recognize.levels import Levels, LevelsByRow, find_levels
-from pdwkit.recognize.repeats import Repeats, find_repeats
-from pdwkit.recognize.series import Series, series_of
+from pdwkit.recognize.levels import Levels, find_levels
+from pdwkit.recognize.repeats import find_repeats
+from pdwkit.recognize.series import series_of
 from pdwkit.recognize.waves import Waves
-from pdwkit.timing.alignment import Alignments
 from pdwkit.timing.clock import align, clock_of, distinct_times
 from pdwkit.timing.rows import Rows
 
@@ -20,9 +18,10 @@ FIRST_LOOK_PULSES = 320
 
 
 class Study:
-    """All that is worked out about a batch of trains. Shapes are fitted when first asked for.
+    """All that is worked out about a batch of trains. Waves are fitted when asked for.
 
-    `trains` says which of them are `aligned`: those with three times or more.
+    `trains` says which of them are `aligned`: those with three times or more. The `levels`,
+    `repeats` and `waves` have a row for each row of the `series`, and are in its scaled unit.
     """
 
     def __init__(self, rows: Rows, toa_us: FloatArray, rf_mhz: FloatArray) -> None:
@@ -31,23 +30,11 @@ class Study:
         distinct, places, self.trains = distinct_times(rows, toa_us)
         toa_us = toa_us[places]
         step_us, floor_us = clock_of(distinct, toa_us)
-        self.aligned: Alignments = align(distinct, toa_us, floor_us)
-        self.series: Series = series_of(self.aligned, step_us, rf_mhz[places])
-
-    @cached_property
-    def levels(self) -> LevelsByRow:
-        """Each series as a few levels, in its scaled unit."""
-        return find_levels(self.series.scale(self.series.ordered), self.series.scaled_floor)
-
-    @cached_property
-    def repeats(self) -> Repeats:
-        """Each series as a cycle."""
-        return find_repeats(self.series)
-
-    @cached_property
-    def waves(self) -> Waves:
-        """Each series as waves."""
-        return Waves(self.series, self.repeats.period_pulses)
+        self.aligned = align(distinct, toa_us, floor_us)
+        self.series = series = series_of(self.aligned, step_us, rf_mhz[places])
+        self.levels = find_levels(series.scale(series.ordered), series.scaled_floor)
+        self.repeats = find_repeats(series)
+        self.waves = Waves(series, self.repeats.period_pulses)
 
     @classmethod
     def of(cls, trains: Sequence[Pulses]) -> Self:
