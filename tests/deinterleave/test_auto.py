@@ -316,3 +316,24 @@ def test_most_bursts_with_one_signature_and_other_intervals_are_other_emitters(r
         pulses, truth = mix(bursts, noise(rng, 500, 6e6), FEATURES[:3])
         recovered.append(score(truth, final_labels(pulses)).recovered)
     assert np.mean(recovered) >= 0.85
+
+
+@pytest.mark.parametrize(("interval", "returned"), [(800.0, True), (530.0, False)])
+def test_after_a_long_silence_the_interval_tells_a_return_from_a_stranger(rng, interval, returned):
+    first = emitter(rng, cycle(rng, [800.0], 2e6), aoa=100)
+    later = emitter(rng, cycle(rng, [interval], 2e6, 9e7), aoa=115)
+    steady = emitter(rng, cycle(rng, [2713.0], 9.2e7), rf=3000, aoa=200)
+    emitters = [pl.concat([first, later])] if returned else [first, later]
+    assert_sorted(mix([*emitters, steady]), sorter=Sorter.by_auto(batch=1000))
+
+
+def test_bursts_whose_intervals_differ_by_a_few_parts_in_ten_thousand_stay_apart(rng):
+    intervals = (1428.0, 1e6 / 700)
+    bursts = [emitter(rng, 1e6 * k + np.arange(18) * each) for k, each in enumerate(intervals)]
+    assert_sorted(mix(bursts, noise(rng, 300, 6e6), FEATURES[:3]), least_ari=0.9)
+
+
+def test_a_drifting_carrier_among_noise_is_one_emitter(rng):
+    times = cycle(rng, [400.0], 4e7)
+    drifting = emitter(rng, times, rf=9400 + times * 3e-7)
+    assert_sorted(mix([drifting], noise(rng, 4000, 4e7)))

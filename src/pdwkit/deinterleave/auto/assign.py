@@ -36,11 +36,12 @@ def assign(gates: Gates, pulses: Pulses) -> IntArray:
     places = np.full(len(pulses), NO_GATE)
     if not len(gates) or not len(pulses):
         return places
-    timed = gates["period"] > 0
+    open_ = ~gates["retired"]
+    timed = open_ & (gates["period"] > 0)
     if timed.any():
         _assign_timed(gates, timed, pulses, places)
     gates["near_pulse"] = -1
-    for block in blocks(gates, ~timed, pulses):
+    for block in blocks(gates, open_ & ~timed, pulses):
         _assign(gates, block, pulses.toa_us, pulses.features, places)
     return places
 

@@ -59,6 +59,8 @@ GATE = np.dtype(
         # The batches until it may be reviewed again, and how many those were at first.
         ("last_rest", np.int64),
         ("rest", np.int64),
+        # It takes no more pulses, but may still be found to be a new gate's kin.
+        ("retired", np.bool_),
         # A gate with a cycle takes only pulses that come on time.
         ("period", np.int64),
         ("lost", np.float64),

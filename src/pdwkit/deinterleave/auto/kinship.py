@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pdwkit.deinterleave.auto import likeness
 from pdwkit.deinterleave.auto.interleaving import MOST_FOR_A_HANDOVER, Interleaving
 from pdwkit.deinterleave.auto.pieces import Piece
-from pdwkit.deinterleave.auto.rhythm import at_other_rates
+from pdwkit.deinterleave.auto.rhythm import at_other_rates, share_intervals
 from pdwkit.pulses import PW, RF
 
 _ENOUGH = 7.0
@@ -15,6 +15,7 @@ _LEAST_TIMING, _MOST_TIMING = 2.5, 7.5
 _DOUBTFUL_TIMING = 3.5
 _NOTHING_ALIKE = -1.5
 _PULSES_FOR_A_CLASH = 24
+_SLIGHT_DRIFT_DEG = 2.0
 # Ratios of two intervals: of one pattern seen in parts, and beyond any pattern.
 _LIKE_RATE, _FAR_RATE = 1.15, 3.0
 
@@ -78,6 +79,12 @@ def _has_come_back(pair: Interleaving, same: list[bool], *, same_bearing: bool) 
         steady = few.is_metronome or many.is_metronome
         if at_other_rates(few, many) if steady else few.interval > _FAR_RATE * many.interval:
             return False
+    # Over a long silence almost any bearing could be the same, so the intervals must agree too.
+    if (
+        not share_intervals(few, many)
+        and likeness.bearing_evidence(pair, _SLIGHT_DRIFT_DEG) is None
+    ):
+        return False
     if all(same) and (same or same_bearing):
         return True
     # One pass of a beam shows only a part of a sweep in frequency.

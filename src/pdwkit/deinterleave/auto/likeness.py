@@ -20,7 +20,7 @@ _UNSEEN_DRIFT_DEG_A_US, _MOST_DRIFT_DEG = 1e-6, 30.0
 _WIDEST_TUNING, _LEAST_CARRIER_MHZ = 1.6, 300.0
 
 
-def bearing_evidence(pair: Interleaving) -> float | None:
+def bearing_evidence(pair: Interleaving, most_drift_deg: float = _MOST_DRIFT_DEG) -> float | None:
     """Compare the bearings where the pieces come closest in time."""
     few, many = pair.few.course, pair.many.course
     if few is None or many is None:
@@ -28,7 +28,7 @@ def bearing_evidence(pair: Interleaving) -> float | None:
     times = pair.times[pair.closest]
     (when, degrees), (other_when, other_degrees) = few.near(times), many.near(times)
     drift = drift_deg(abs(few.slope) + abs(many.slope), np.abs(when - other_when))
-    apart = middle(np.abs(turn(degrees - other_degrees)) - drift)
+    apart = middle(np.abs(turn(degrees - other_degrees)) - np.minimum(drift, most_drift_deg))
     noise = max(few.noise, many.noise)
     return SAME_BEARING if apart <= 1.2 * noise else 0.0 if apart <= 3 * noise else None
 

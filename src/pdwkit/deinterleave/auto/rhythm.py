@@ -35,6 +35,14 @@ def repeats_intervals(piece: Piece) -> bool:
     return 2 * int(np.count_nonzero(alike)) > len(alike)
 
 
+def share_intervals(one: Piece, other: Piece) -> bool:
+    """Say whether the shorter intervals, which lost pulses leave alone, lie in a common range."""
+    (low, high), (other_low, other_high) = (
+        piece.intervals[[len(piece) // 20, (len(piece) - 1) * 2 // 3]] for piece in (one, other)
+    )
+    return bool(max(low, other_low) <= (1 + _DRIFT) * min(high, other_high))
+
+
 def at_other_rates(one: Piece, other: Piece) -> bool:
     """Say whether steady bursts were sent at two set intervals."""
     beats = []

@@ -76,8 +76,8 @@ class AutoSorter:
         if len(unwanted):
             pulses = Pulses.join([unwanted, pulses])
             labels = np.append(np.full(len(unwanted), NO_EMITTER), labels)
-        if self.batch_starts_us:
-            self.table.forget_longest_silent(self.batch_starts_us[-_BATCHES_TO_SILENCE:][0])
+        if starts_us := self.batch_starts_us[-_BATCHES_TO_SILENCE:]:
+            self.table.retire(starts_us[0], starts_us[-1])
         return Outcome(pulses, labels, splits, merges)
 
     def _sorted(self, batch: Pulses, last: bool) -> Step:

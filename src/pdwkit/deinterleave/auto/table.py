@@ -12,6 +12,8 @@ from pdwkit.jit import kernel
 from pdwkit.pulses import FEATURES, Pulses
 
 HISTORY_PULSES = 512
+# A gate that stayed open for longer than any beam takes to return would catch a stranger.
+_RETIRED_US, _RETIRED_PULSES = 30e6, 100
 # A gate with a cycle costs more, and most if no feature narrows the pulses that it looks at.
 MAX_GATES, MAX_SILENT, MAX_CYCLES, MAX_BLIND = 2048, 384, 128, 32
 
@@ -42,11 +44,14 @@ class GateTable:
         """Drop the other gates."""
         self.gates = self.gates[which]
 
-    def forget_longest_silent(self, silent_before_us: float) -> None:
-        """Drop gates until the table is within its limits."""
+    def retire(self, silent_before_us: float, now_us: float) -> None:
+        """Close the gates that have long been silent, and drop those beyond the limits."""
         gates = self.gates
         kept = np.ones(len(gates), np.bool_)
-        silent = gates["last_us"] < silent_before_us
+        silent, silence_us = gates["last_us"] < silent_before_us, now_us - gates["last_us"]
+        gates["retired"] |= (
+            silent & (silence_us > _RETIRED_US) & (silence_us * gates["rate"] > _RETIRED_PULSES)
+        )
         for counted, most in (
             (silent, MAX_SILENT),
             ((gates["period"] > 0) & is_blind(gates), MAX_BLIND),
