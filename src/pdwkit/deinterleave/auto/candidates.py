@@ -20,7 +20,7 @@ _MEETINGS_COUNTED = 256
 # As shares of a gate's reach: about three standard deviations, and half of that.
 _NEAR_BEARING, _SAME_BEARING = 0.65, 0.35
 # In a crowd, many strangers agree in bearing and level. Few of another width get a closer look.
-_OTHER_WIDTH, _MOST_OF_OTHER_WIDTHS = 2.0, 2
+_OTHER_WIDTH, _CROWD, _OTHER_WIDTHS_SCREENED = 2.0, 4, 8
 
 
 class Candidates:
@@ -42,11 +42,12 @@ class Candidates:
         apart = np.abs(turn(bearings - bearings[number])) - drift
         apart /= np.maximum(reaches, reaches[number])
         near = (apart <= _NEAR_BEARING).nonzero()[0]
+        near = near[apart[near].argsort(kind="stable")]
         doubts = apart[near].clip(0)
         _screen(table.gates, table.rings, table.written, number, near, self._start_us, doubts)
         order = doubts.argsort()
         alike, possible = doubts[order].searchsorted([_OTHER_WIDTH, np.inf])
-        count = min(possible, alike + _MOST_OF_OTHER_WIDTHS, _MOST_CANDIDATES)
+        count = min(possible, alike + 1 + (possible - alike < _CROWD), _MOST_CANDIDATES)
         return list(near[order[:count]].tolist())
 
 
@@ -67,7 +68,7 @@ def _screen(
     doubts: FloatArray,
 ) -> None:
     """Add to the doubt that each other gate's bearing leaves: inf for one that is ruled out."""
-    own = gates[number]
+    own, screened = gates[number], 0
     for k in range(len(others)):
         other = gates[others[k]]
         width = _overlap(own, other, PW)
@@ -75,7 +76,8 @@ def _screen(
         doubt, doubts[k] = doubts[k], math.inf
         if other["emitter"] == own["emitter"] or not (signature or _levels_agree(own, other)):
             continue
-        if not width and doubt > _SAME_BEARING:
+        screened += not width
+        if not width and doubt > (_SAME_BEARING if screened <= _OTHER_WIDTHS_SCREENED else 0.0):
             continue
         met, ruled_out, unlike = _encounter(rings, written, own, other)
         # A change of mode may lie further back in this batch than the histories reach.

@@ -32,6 +32,8 @@ _TIGHT_SHARE_OF_POOL = 0.05
 _LEAST_TIGHT_PULSES = 16
 # Finds with less than this share of a pool hide little else.
 FEW_SHARE = 0.2
+# A gate made from fewer pulses misses channels and tails, which then get gates of their own.
+LARGE_PULSES = 48
 _MOST_TRAINS = 32
 _GLANCE_PULSES = 512
 
@@ -48,17 +50,28 @@ class Find:
     orderly: bool = True
 
 
-def discover(pool: Piece, min_pulses: int, search: CycleSearch, *, thorough: bool) -> list[Find]:
-    """Look for emitters that stand out on some axis; if those are few, then for faint ones too."""
+def discover(
+    pool: Piece, min_pulses: int, search: CycleSearch, *, large_will_do: bool
+) -> list[Find]:
+    """Look for emitters that stand out on some axis; if those are few, then for faint ones too.
+
+    Small pieces may be bits of one emitter, which shows whole once the large ones have gone.
+    """
     judge = _Judge(pool, min_pulses, search)
-    finds, crowds = judge.sift(divide(pool, min_pulses))
-    if thorough or pulses_in(finds) < FEW_SHARE * len(pool):
+    pieces = divide([pool], min_pulses, LARGE_PULSES)
+    finds, crowds = judge.sift([piece for piece in pieces if len(piece) >= LARGE_PULSES])
+    small = [piece for piece in pieces if len(piece) < LARGE_PULSES]
+    if large_will_do and pulses_in(finds) > max(FEW_SHARE * len(pool), sum(map(len, small))):
+        return finds
+    small_finds, small_crowds = judge.sift(divide(small, min_pulses))
+    finds += small_finds
+    if not large_will_do or pulses_in(finds) < FEW_SHARE * len(pool):
         dense = spots(pool, unclaimed(pool, finds).nonzero()[0], min_pulses)
-        finds += judge.sift([part for spot in dense for part in divide(pool[spot], min_pulses)])[0]
-        if not finds:
-            crowds = [crowd for crowd in crowds if not crowd.is_all_around]
-            finds = [find for crowd in crowds for find in judge.trains(judge.worth_timing(crowd))]
-    return finds
+        finds += judge.sift(divide([pool[spot] for spot in dense], min_pulses))[0]
+    if finds:
+        return finds
+    crowds = [crowd for crowd in crowds + small_crowds if not crowd.is_all_around]
+    return [find for crowd in crowds for find in judge.trains(judge.worth_timing(crowd))]
 
 
 def pulses_in(finds: list[Find]) -> int:

@@ -21,12 +21,17 @@ _SLIGHT_TRIM, _LARGE_TRIM = 0.1, 0.3
 _BURST_SPREAD = 0.55
 
 
-def divide(pool: Piece, min_pulses: int) -> list[Piece]:
-    """Return the pieces. Pulses on the thin floor between them are in none."""
+def divide(nodes: list[Piece], min_pulses: int, least: int = 0) -> list[Piece]:
+    """Return the pieces. Pulses on the thin floor between them are in none.
+
+    A piece of fewer than `least` pulses is cut no further.
+    """
     pieces: list[Piece] = []
-    pending = [pool] if len(pool) >= min_pulses else []
+    pending = [node for node in nodes if len(node) >= min_pulses]
     while pending:
-        node = pending.pop()
+        if len(node := pending.pop()) < least:
+            pieces.append(node)
+            continue
         parts, final = _cut(node, min_pulses)
         taken = sum(map(len, parts))
         if not final and 0 < taken < len(node) * (1 if len(node) < _SMALL_PULSES else 0.5):

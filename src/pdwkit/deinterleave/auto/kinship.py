@@ -37,16 +37,18 @@ def kinship(one: Piece, other: Piece) -> Kinship:
     pair = Interleaving(one, other)
     if pair.together and pair.interlock < _LEAST_TIMING and not pair.keeps_one_distance:
         return Kinship(clash=pair.intruders >= _PULSES_FOR_A_CLASH)
-    if (bearing := likeness.bearing_evidence(pair)) is None:
-        return Kinship()
-    same = [alike for axis in (RF, PW) if (alike := likeness.alike(pair, axis)) is not None]
     if (timing := _timing_evidence(pair)) is None:
         return Kinship()
+    same = [alike for axis in (RF, PW) if (alike := likeness.alike(pair, axis)) is not None]
+    # Two beams that pass again and again, each at its own rate and in its own time.
+    rivals = timing < _LEAST_TIMING and pair.keeps_two_intervals and pair.handovers < -_ENOUGH
+    if timing < _LEAST_TIMING and likeness.alike(pair, PW) is False and not rivals:
+        return Kinship()
+    if (bearing := likeness.bearing_evidence(pair)) is None:
+        return Kinship()
     if timing < _LEAST_TIMING:
-        if _has_come_back(pair, same, same_bearing=bearing > 0):
-            return Kinship(_ENOUGH)
-        # Two beams that pass again and again, each at its own rate and in its own time.
-        return Kinship(clash=pair.keeps_two_intervals and pair.handovers < -_ENOUGH)
+        back = _has_come_back(pair, same, same_bearing=bearing > 0)
+        return Kinship(_ENOUGH) if back else Kinship(clash=rivals)
     if (amplitude := likeness.amplitude_evidence(pair)) is None:
         return Kinship()
 

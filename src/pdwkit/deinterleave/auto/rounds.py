@@ -9,7 +9,14 @@ from pdwkit.deinterleave.auto.assign import NO_GATE, assign
 from pdwkit.deinterleave.auto.axes import SIGNATURE
 from pdwkit.deinterleave.auto.cycle_search import CycleSearch, clock_tick
 from pdwkit.deinterleave.auto.cycles import Cycle
-from pdwkit.deinterleave.auto.discover import FEW_SHARE, Find, discover, pulses_in, unclaimed
+from pdwkit.deinterleave.auto.discover import (
+    FEW_SHARE,
+    LARGE_PULSES,
+    Find,
+    discover,
+    pulses_in,
+    unclaimed,
+)
 from pdwkit.deinterleave.auto.fitting import fit, rewind
 from pdwkit.deinterleave.auto.gates import (
     BINS,
@@ -26,8 +33,6 @@ from pdwkit.jit import kernel
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PW, RF, Pulses
 
 _ROUNDS = 6
-# A gate made from fewer pulses misses channels and tails, which then get gates of their own.
-_WORTH_WAITING_FOR = 48
 _FIT_PULSES = 2048
 # A gate that takes this nearly as many pulses as it was made from needs no second fit.
 _SAME_SIZE = 0.002
@@ -60,17 +65,10 @@ class Rounds:
         for round_ in range(_ROUNDS):
             if len(pool) < self.min_pulses:
                 break
-            finds = discover(pool, self.min_pulses, self.search, thorough=round_ == _ROUNDS - 2)
-            if not finds:
-                break
+            finds = discover(pool, self.min_pulses, self.search, large_will_do=round_ < _ROUNDS - 3)
             # What these few hide can be found by the next review.
             final = pulses_in(finds) < FEW_SHARE * len(pool) and self.patient_from_us < np.inf
-            noise = unclaimed(pool, finds)
-            # Small finds may be bits of one emitter, which shows whole once the large have gone.
-            large = [find for find in finds if len(find.piece) >= _WORTH_WAITING_FOR]
-            large_first = 2 * pulses_in(large) > pulses_in(finds) and round_ < _ROUNDS - 3
-            sizes = self._add_gates(pool, large, noise) if large_first and not final else []
-            if not (sizes := sizes or self._add_gates(pool, finds, noise)):
+            if not (sizes := self._add_gates(pool, finds) if finds else []):
                 break
             new = self.gates[-len(sizes) :]
             # Discovery trims the tails off a piece; a first sorting gives them back.
@@ -96,13 +94,13 @@ class Rounds:
         self.gates = self.gates[kept]
         return after[kept], renumbered(places, kept)
 
-    def _add_gates(self, pool: Piece, finds: list[Find], noise: BoolArray) -> list[int]:
+    def _add_gates(self, pool: Piece, finds: list[Find]) -> list[int]:
         """Return how many pulses each new gate was made from."""
         count, sizes = len(self.gates), []
         gates = np.concatenate([self.gates, np.zeros(len(finds), GATE)])
         for find in sorted(finds, key=lambda each: (not each.orderly, -len(each.piece))):
             piece = find.piece
-            if len(piece) < _WORTH_WAITING_FOR and piece.times[0] >= self.patient_from_us:
+            if len(piece) < LARGE_PULSES and piece.times[0] >= self.patient_from_us:
                 continue
             if not find.orderly and _is_shadow(piece, gates[:count]):
                 continue
@@ -113,7 +111,7 @@ class Rounds:
             sizes.append(len(piece))
         self.gates = gates[:count]
         span_us = self.pulses.toa_us[-1] - self.pulses.toa_us[0]
-        set_backgrounds(self.gates, pool.points.compress(noise, axis=1), span_us)
+        set_backgrounds(self.gates, pool.points.compress(unclaimed(pool, finds), axis=1), span_us)
         return sizes
 
     def _shut_out_noise(self, first: int, places: IntArray) -> bool:
