@@ -63,14 +63,12 @@ class Lane:
 
 def _outcomes(sorter: Sorter, parts: list[Pulses], counts: Counts, last: bool) -> Iterator[Outcome]:
     """Sort, with new ids drawn from the count that the receivers share."""
-    method = sorter.auto or sorter.box
-    assert method is not None
-    method.next_id = counts.next_id
+    sorter.next_id = counts.next_id
     for pulses in parts:
         yield from sorter.push(pulses)
     if last:
         yield sorter.finish()
-    counts.next_id = method.next_id
+    counts.next_id = sorter.next_id
 
 
 def _faults(ordered: Ordered, counts: Counts) -> Iterator[events.Labelled]:

@@ -77,8 +77,8 @@ class Decoder:
             self._choose(name)
         if self.is_arrow and self.arrow:
             yield from (Table(name=name, frame=frame) for frame in self.arrow.push(data, name))
-        elif self.text and (table := self.text.push(data, name, options, last=False)):
-            yield table
+        elif self.text:
+            yield from self.text.push(data, name, options, last=False)
 
     def cut(self, name: str) -> None:
         """Drop what is unfinished: the next bytes start anew, perhaps in another format."""
@@ -99,8 +99,8 @@ class Decoder:
         elif self.is_arrow:
             if self.arrow and self.arrow.cut():
                 _tell_of_a_cut_batch(name)
-        elif self.text and (table := self.text.push(b"", name, options, last=True)):
-            yield table
+        elif self.text:
+            yield from self.text.push(b"", name, options, last=True)
 
     def _choose(self, name: str) -> None:
         start, self.start = self.start, b""

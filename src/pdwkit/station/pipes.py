@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pdwkit.io.messages import printable, reading_errors
-from pdwkit.station.intake import CHUNK_BYTES, Piece
+from pdwkit.station.intake import READ_BYTES, Piece
 
 
 def from_pipe(path: Path | None, closed: threading.Event) -> Iterator[Piece]:
@@ -17,7 +17,7 @@ def from_pipe(path: Path | None, closed: threading.Event) -> Iterator[Piece]:
         source = path or sys.stdin.fileno()
         with open(source, "rb", buffering=0, closefd=path is not None) as pipe:
             _widen(pipe.fileno())
-            while not closed.is_set() and (data := pipe.read(CHUNK_BYTES)):
+            while not closed.is_set() and (data := pipe.read(READ_BYTES)):
                 yield data
 
 
@@ -27,4 +27,4 @@ def _widen(descriptor: int) -> None:
         import fcntl
 
         with suppress(OSError):
-            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, CHUNK_BYTES)
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, READ_BYTES)

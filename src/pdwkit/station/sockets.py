@@ -14,7 +14,7 @@ from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.extras import needing
 from pdwkit.io.columnar import ARROW_STREAM_MAGIC
 from pdwkit.io.messages import printable
-from pdwkit.station.intake import CHUNK_BYTES, Break, Piece
+from pdwkit.station.intake import READ_BYTES, Break, Piece
 
 TCP, SUBSCRIBE, PULL = "tcp", "zmq", "zmq+pull"
 LOOPBACK = "127.0.0.1"
@@ -82,7 +82,7 @@ def from_tcp(address: Address, closed: threading.Event) -> Iterator[Piece]:
 def _received(connection: socket.socket, closed: threading.Event) -> Iterator[bytes]:
     while not closed.is_set():
         try:
-            if not (data := connection.recv(CHUNK_BYTES)):
+            if not (data := connection.recv(READ_BYTES)):
                 return
             yield data
         except OSError as error:

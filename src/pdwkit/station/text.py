@@ -3,7 +3,7 @@
 import codecs
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -23,6 +23,7 @@ from pdwkit.live.notes import note_fault
 
 # With so many lines in hand and no field named, no header is still to come.
 _LINES_WITHOUT_A_HEADER = 50
+_SAMPLE_BYTES = 1 << 15
 _JSON_LIST = re.compile(rb"\s*\[\s*\{")
 _QUOTED_CELL = r'"[^"]*"'
 
@@ -46,21 +47,25 @@ class TextDecoder:
         # The types of the last lines. They only save time, so they are not stored.
         self._schema = pl.Schema()
 
-    def push(self, data: bytes, name: str, options: ReadOptions, last: bool) -> Table | None:
-        """Take more bytes, and return the rows of the lines that they complete."""
+    def push(self, data: bytes, name: str, options: ReadOptions, last: bool) -> Iterator[Table]:
+        """Take more bytes, and yield the rows of the lines that they complete."""
         data = self._whole_lines(data + b"\n" * last, name)
         if self.at_start:
             if (
                 body := self._body(data.removeprefix(codecs.BOM_UTF8), name, options, last)
             ) is None:
                 self.pending = data[-HEAD_BYTES:].lstrip() + self.pending
-                return None
+                return
             data, self.at_start, self._schema = body, False, pl.Schema()
-        if not data or data.isspace():
-            return None
-        if self.layout:
-            return self._delimited(data, name, options, self.layout)
-        return self._json(data, name, options)
+        # The first lines give the types, with which the rest take a fraction of the time.
+        end = 0 if self._schema else data.find(b"\n", _SAMPLE_BYTES) + 1
+        for lines in (part for part in (data[:end], data[end:]) if part and not part.isspace()):
+            if self.layout:
+                table = self._delimited(lines, name, options, self.layout)
+            else:
+                table = self._json(lines, name, options)
+            if table:
+                yield table
 
     def cut(self, name: str) -> None:
         """Drop a line that has not ended, and expect a header."""
