@@ -169,6 +169,13 @@ def test_the_readme_lists_every_page():
     assert listed == {page.name for page in DOCS.glob("*.md")}
 
 
+def test_the_headline_figures_are_those_of_the_figures_page():
+    section = read(ROOT / "README.md").partition("## Figures")[2].partition("\n## ")[0]
+    headline = set(re.findall(NUMBER, section))
+    assert headline
+    assert headline <= set(re.findall(NUMBER, read(DOCS / "figures.md")))
+
+
 def commands(group=app, words=()):
     names = [name for name in group if not name.startswith("-")]
     below = (commands(group[name], (*words, name)) for name in names)

@@ -68,7 +68,7 @@ def search(
     if done:
         _log.info(f"Going on from trial {len(done)} in {record}.")
     elif len(stored.searches) > 1:
-        _log.info(f"Starting a new search: {record} has no trial on these data and settings.")
+        _log.info(f"Starting a new search: the trials in {record} had other data or settings.")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     while len(done) < trials:
         progress("Searching", len(done), trials)
