@@ -223,6 +223,15 @@ def test_a_flush_tells_early_under_steady_ids_and_changes_no_other_event(options
     assert all(rf_mhz[e["emitter"]] == rf_mhz[e["into"]] for e in of_kind(events, "merged"))
 
 
+@pytest.mark.parametrize("options", METHODS)
+def test_the_waiting_rows_are_the_unlabelled_ones_and_asking_changes_nothing(untidy, options):
+    pipeline = pdwkit.Pipeline(**options)
+    labelled = of_kind(pipeline.push(untidy[:5500]), "labelled")
+    before = pack(pipeline.state)
+    rows = np.concatenate([event["rows"] for event in labelled + pipeline.waiting()])
+    assert (sorted(rows), pack(pipeline.state) == before) == (list(range(5500)), True)
+
+
 def test_a_silent_source_loses_its_emitters_for_the_time_being():
     pipeline = pdwkit.Pipeline()
     pipeline.push(train(3000, 1000, 0, 0.1))

@@ -45,8 +45,10 @@ def stream(
         from pdwkit.station.archive import Archive, alone_with
         from pdwkit.station.display import JsonLines, LiveTable
         from pdwkit.station.feeds import open_feed
+        from pdwkit.station.heap import share_one_heap
         from pdwkit.station.running import Station
 
+        share_one_heap()
         with alone_with(keeping):
             archive = Archive(keeping, State(options, timing, ChunkReader(reading)))
             reader, position = archive.saved.pipeline.reader, archive.saved.position

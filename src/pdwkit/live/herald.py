@@ -86,9 +86,7 @@ class Herald:
 
     def trial(self, outcomes: Sequence[Outcome], late: Pulses, experts: Experts) -> Trial:
         """Return what would be known after these last outcomes. Changes nothing."""
-        roster = self.roster.copy()
-        for outcome in outcomes:
-            roster.add(outcome)
+        roster = self.roster.after(outcomes)
         stale = [
             emitter
             for emitter, record in roster.records.items()

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -71,10 +71,19 @@ class Roster:
     records: dict[int, Record] = field(default_factory=dict)
     now_us: float = -math.inf
 
-    def copy(self) -> "Roster":
-        """Return a roster that shares nothing which can change."""
+    def after(self, outcomes: Sequence[Outcome]) -> "Roster":
+        """Return a copy that has taken the outcomes. Tracks that they leave alone are shared."""
+        touched = {int(emitter) for outcome in outcomes for emitter in np.unique(outcome.labels)}
+        touched |= {e for each in outcomes for m in each.merges for e in (m.source, m.target)}
+        tracks = {
+            emitter: copy.deepcopy(track) if emitter in touched else track
+            for emitter, track in self.describer.tracks.items()
+        }
         records = {emitter: copy.copy(record) for emitter, record in self.records.items()}
-        return replace(self, describer=copy.deepcopy(self.describer), records=records)
+        roster = replace(self, describer=Describer(tracks), records=records)
+        for outcome in outcomes:
+            roster.add(outcome)
+        return roster
 
     def add(self, outcome: Outcome) -> list[int]:
         """Take an outcome, and return the emitters that it concerns."""
@@ -153,7 +162,7 @@ class Roster:
         ]
 
     def tidy(self, remembered: Iterable[int]) -> None:
-        """Forget the emitters that the sorter has, and the pulses of the longest silent."""
+        """Forget the emitters that the sorter has, and what the silent ones do not need."""
         for emitter in self.records.keys() - remembered:
             del self.records[emitter]
             self.describer.forget(emitter)
@@ -161,6 +170,9 @@ class Roster:
         silent.sort(key=lambda emitter: (self.records[emitter].heard_us, emitter))
         for emitter in silent[:-_SILENT_TRACKS]:
             self.describer.forget(emitter)
+        for track in map(self.describer.tracks.__getitem__, silent[-_SILENT_TRACKS:]):
+            if len(track.buffer) > 2 * track.waiting_pulses:
+                track.buffer = track.waiting.copy()
 
     def _record(self, emitter: int) -> Record:
         if emitter not in self.records:

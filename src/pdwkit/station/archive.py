@@ -65,11 +65,10 @@ class Archive:
         self.pipeline = Pipeline.from_state(self.saved.pipeline)
         self._opened_s, self._due_s = monotonic(), monotonic() + keeping.checkpoint_every
         self._saved_rows, self._saved_ids = self.pipeline.reading.rows, math.inf
-        self._has_news = self._is_live = False
+        self._has_news = False
 
-    def begin(self, *, can_replay: bool, is_live: bool) -> None:
+    def begin(self, *, can_replay: bool) -> None:
         """Make sure that no id which a killed run may have given out is given again."""
-        self._is_live = is_live
         if self._keeping.checkpoint:
             counts = self.pipeline.state.counts
             if not self.saved.exact:
@@ -90,14 +89,17 @@ class Archive:
         if self._ids > self._saved_ids + _UNSAVED_IDS:
             self.commit()
 
-    def commit_if_due(self) -> None:
+    def commit_if_due(self, *, is_slow: bool) -> None:
         """Commit if the time has come and there is something new."""
         has_news = self._has_news or self._saved_rows != self.pipeline.reading.rows
         if has_news and monotonic() >= self._due_s:
-            self.commit()
+            self.commit(is_slow=is_slow)
 
-    def commit(self, *, last: bool = False) -> None:
-        """Write the checkpoint, and then show the log files that it counts."""
+    def commit(self, *, last: bool = False, is_slow: bool = False) -> None:
+        """Write the checkpoint, and then show the log files that it counts.
+
+        A source that `is_slow` may take hours to fill a file, so its other rows are shown too.
+        """
         start_s, path, out = monotonic(), self._keeping.checkpoint, self._keeping.out
         if last:
             self._close_file()
@@ -107,14 +109,14 @@ class Archive:
             self._saved_ids = self._ids
         if out:
             self.saved.log.publish(out)
-            # A file that is read at full speed fills its batches and its log files soon enough.
-            if self._is_live or last:
+            if is_slow or last:
                 origin_ns = self.pipeline.reading.time_origin_ns
                 self.saved.log.show_open(out, origin_ns, self.pipeline.waiting())
             emitters = [sighting.latest for sighting in self.pipeline.sightings]
             with replacing(out / EMITTERS_FILE) as temporary:
                 write_emitters(temporary, self.pipeline.reading, emitters)
-        self._saved_rows, self._has_news = self.pipeline.reading.rows, False
+        # Rows that were not shown are news until the source slows down.
+        self._saved_rows, self._has_news = self.pipeline.reading.rows, not is_slow
         rest_s = (monotonic() - start_s) * (1 / _SAVING_SHARE - 1)
         self._due_s = monotonic() + max(self._keeping.checkpoint_every, rest_s)
 

@@ -24,7 +24,7 @@ from pdwkit.station.intake import CHUNK_BYTES, Break, Intake, Piece, Pieces
 from pdwkit.station.pipes import from_pipe
 
 # Enough to keep the decoder busy through a slow batch, and to give the pipeline several at once.
-_STEPS_AHEAD = 5
+_STEPS_AHEAD = 4
 
 
 @dataclass

@@ -11,7 +11,7 @@ from pdwkit.live.notes import note_fault
 MAX_BYTES = 16 << 20
 # The most that is read at once, which is what a pipe can hold; and that is decoded at once, which
 # is enough that the cost of a call vanishes.
-READ_BYTES, CHUNK_BYTES = 1 << 20, 4 << 20
+READ_BYTES, CHUNK_BYTES = 1 << 20, 2 << 20
 # How long a silent source is waited for, before signals and flushes have their turn.
 PATIENCE_S = 0.05
 

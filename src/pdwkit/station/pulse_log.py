@@ -15,6 +15,7 @@ from pdwkit.errors import PdwkitError
 from pdwkit.files import check_format, replacing
 from pdwkit.io.messages import printable, reading_errors
 from pdwkit.io.results import LABEL
+from pdwkit.io.table import BLOCK_ROWS
 from pdwkit.pulses import FEATURES, Pulses
 
 FORMAT = 1
@@ -84,16 +85,15 @@ class PulseLog:
                 hidden.replace(folder / _OPEN_FILE)
 
     def _write(self, path: Path, time_origin_ns: int) -> None:
-        pulses = Pulses.join([Pulses.of(), *self.parts])
-        columns = {"row": pulses.rows, "toa_us": pulses.toa_us}
-        columns |= dict(zip(FEATURES, pulses.features.T, strict=True))
-        columns[LABEL] = np.concatenate([np.empty(0, np.int64), *self.labels])
+        parts = map(_frame, [Pulses.of(), *self.parts], [np.empty(0, np.int64), *self.labels])
+        frame = pl.concat(parts, rechunk=False)
         self.corrections.time_origin_ns = str(time_origin_ns)
         metadata = {_KEY: msgspec.json.encode(self.corrections).decode()}
         with replacing(path) as temporary, temporary.open("wb") as file:
-            frame = pl.DataFrame(columns, nan_to_null=True)
             try:
-                frame.write_parquet(file, compression="snappy", metadata=metadata)
+                frame.write_parquet(
+                    file, compression="snappy", metadata=metadata, row_group_size=BLOCK_ROWS
+                )
             except pl.exceptions.PolarsError as error:
                 raise OSError(str(error)) from error
 
@@ -117,6 +117,12 @@ class PulseLog:
                 f"{printable(folder)}: holds the log of another stream. Choose another --out, or "
                 "go on with that stream's --checkpoint."
             )
+
+
+def _frame(pulses: Pulses, labels: IntArray) -> pl.DataFrame:
+    columns = {"row": pulses.rows, "toa_us": pulses.toa_us}
+    columns |= dict(zip(FEATURES, pulses.features.T, strict=True))
+    return pl.DataFrame(columns | {LABEL: labels.astype(np.int64, copy=False)}, nan_to_null=True)
 
 
 @contextmanager

@@ -31,7 +31,7 @@ class Station:
         """Go on until the source ends, nobody reads the events, or `stop` gains a member."""
         summary = None
         try:
-            self._archive.begin(can_replay=not self._intake, is_live=self._feed.is_live)
+            self._archive.begin(can_replay=not self._intake)
             try:
                 self._read(flush_s, stop)
             except PdwkitError:
@@ -65,16 +65,16 @@ class Station:
         due_s = heard_s + flush_s
         for step in feed:
             rows = pipeline.reading.rows
-            found = pipeline.take(step.chunks) if step.chunks else []
             self._archive.saved.position = step.position
-            self._give(found)
+            self._give(pipeline.take(step.chunks) if step.chunks else [])
             now_s = monotonic()
             heard_s = now_s if pipeline.reading.rows > rows else heard_s
-            if now_s >= due_s and feed.is_live and step.is_all:
+            is_slow = feed.is_live and step.is_all
+            if is_slow and now_s >= due_s:
                 self._give(pipeline.flush(silent_s=now_s - heard_s))
                 rest_s = (monotonic() - now_s) * (1 / _FLUSHING_SHARE - 1)
                 due_s = monotonic() + max(flush_s, min(rest_s, _LONGEST_REST_S))
-            self._archive.commit_if_due()
+            self._archive.commit_if_due(is_slow=is_slow)
             if (stop or self._display.is_closed) and not self._stopped:
                 self._stopped = True
                 if not self._intake:
