@@ -309,13 +309,11 @@ def test_noiseless_pulses_that_share_a_coarse_time_are_no_copies():
     assert not final_labels(Pulses.of(times, rf_mhz=9400, pw_us=1)).any()
 
 
-def test_most_bursts_with_one_signature_and_other_intervals_are_other_emitters(rng):
-    intervals, recovered = (1428.0, 1417.0, 333.0, 2523.0), []
-    for _ in range(10):
-        bursts = [emitter(rng, 1e6 * k + np.arange(18) * each) for k, each in enumerate(intervals)]
-        pulses, truth = mix(bursts, noise(rng, 500, 6e6), FEATURES[:3])
-        recovered.append(score(truth, final_labels(pulses)).recovered)
-    assert np.mean(recovered) >= 0.85
+@pytest.mark.parametrize("seed", range(8))
+def test_bursts_with_one_signature_and_other_intervals_are_other_emitters(seed):
+    rng, intervals = np.random.default_rng(seed), (1428.0, 1e6 / 700, 1417.0, 333.0, 2523.0)
+    bursts = [emitter(rng, 1e6 * k + np.arange(18) * each) for k, each in enumerate(intervals)]
+    assert_sorted(mix(bursts, noise(rng, 500, 6e6), FEATURES[:3]), least_ari=0.9)
 
 
 @pytest.mark.parametrize(("interval", "returned"), [(800.0, True), (530.0, False)])
@@ -327,13 +325,38 @@ def test_after_a_long_silence_the_interval_tells_a_return_from_a_stranger(rng, i
     assert_sorted(mix([*emitters, steady]), sorter=Sorter.by_auto(batch=1000))
 
 
-def test_bursts_whose_intervals_differ_by_a_few_parts_in_ten_thousand_stay_apart(rng):
-    intervals = (1428.0, 1e6 / 700)
-    bursts = [emitter(rng, 1e6 * k + np.arange(18) * each) for k, each in enumerate(intervals)]
-    assert_sorted(mix(bursts, noise(rng, 300, 6e6), FEATURES[:3]), least_ari=0.9)
-
-
 def test_a_drifting_carrier_among_noise_is_one_emitter(rng):
     times = cycle(rng, [400.0], 4e7)
     drifting = emitter(rng, times, rf=9400 + times * 3e-7)
     assert_sorted(mix([drifting], noise(rng, 4000, 4e7)))
+
+
+@pytest.mark.parametrize("clock_us", [1e-3, 1.0])
+def test_bursts_on_one_channel_at_one_level_part_by_their_intervals(rng, clock_us):
+    cycles = [[1428.0], [333.0], [924.0], [2643.0, 2998.0], [850.0, 1033.0, 1477.0]]
+    signals = []
+    for k, levels in enumerate(cycles):
+        burst = np.cumsum(np.tile(levels, 12))
+        signals.append(emitter(rng, np.add.outer(1e6 * (k + 5 * np.arange(6)), burst).ravel()))
+    pulses, truth = mix(signals, noise(rng, 2000, 3.2e7), FEATURES[:3])
+    pulses.toa_us[:] = np.round(pulses.toa_us / clock_us) * clock_us
+    pulses.features[:, 2] += rng.normal(0, 0.8, len(pulses))
+    assert_sorted((pulses, truth), least_ari=0.97)
+
+
+@pytest.mark.parametrize("intervals", [(1000.0, 700.0), (1000.0, 800.0), (600.0, 900.0, 1500.0)])
+def test_twins_at_round_intervals_are_no_stagger(rng, intervals):
+    trains = [np.arange(47 + 91 * k, 1e6, each) for k, each in enumerate(intervals)]
+    assert_sorted(mix([emitter(rng, times, lost=0.05) for times in trains]))
+
+
+@pytest.mark.parametrize("levels", [(100.0, 300.0, 400.0), (120.0, 700.0, 450.0, 930.0, 610.0)])
+def test_an_uneven_stagger_is_one_emitter(rng, levels):
+    assert_sorted(mix([emitter(rng, cycle(rng, levels, 1e6), lost=0.05)]))
+
+
+def test_coarsely_rounded_noise_is_no_emitter(rng):
+    pulses, _ = mix([], noise(rng, 100_000, 1e7))
+    steps = np.array([25, 0.1, 1, 5.625])
+    pulses.features[:] = np.round(pulses.features / steps) * steps
+    assert (final_labels(pulses) == -1).all()

@@ -222,3 +222,9 @@ def test_part_of_a_cycle_fits_the_whole(field, unit, swing, part, far):
     for mean, status in ((part, "known"), (far, "unknown")):
         heard = radar(pulses=30, **sine, **{f"{field}_{unit}": mean})
         assert identity(taught, heard).status == status
+
+
+@pytest.mark.parametrize(("step", "status"), [(0.2, "known"), (50.0, "unknown")])
+def test_levels_closer_than_a_clock_drifts_are_one_interval(step, status):
+    heard = radar(pri_pattern="dwell_switch", pri_levels_us=(1000 - step, 1000 + step))
+    assert identity([radar()], heard).status == status

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from pdwkit.emitters import Description, Emitter, PriPattern, RfPattern, Span
@@ -55,6 +55,8 @@ _PART_CYCLE_SHARE = 0.05
 _PATTERN_PULSES = 32
 # A lesser mode with fewer pulses may be a patch of stray pulses, and names nothing.
 _MODE_PULSES = 32
+# Levels this close are one interval to a library, which allows a clock more drift than that.
+_ONE_INTERVAL = 2e-3
 
 
 class Value(NamedTuple):
@@ -100,6 +102,8 @@ def signatures_of(
 def _signature(
     mode: Description, pulses: int, kind: FrequencyKind | None, use: Collection[SiteParameter]
 ) -> Signature:
+    if (steps := mode.pri_levels_us) and max(steps) < (1 + _ONE_INTERVAL) * min(steps):
+        mode = replace(mode, pri_pattern="stable")
     values = _frequency(mode, pulses) | _width(mode, pulses) | _interval(mode, pulses)
     for parameter in (SITE_PARAMETERS[name] for name in use):
         if (value := getattr(mode, parameter)) is not None:

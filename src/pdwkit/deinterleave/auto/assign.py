@@ -27,6 +27,8 @@ _MOST_DEFICIT, _CLASH_DEFICIT, _MOST_AMPLITUDE_DEFICIT = 16.0, 9.0, 3.0
 _ANY_AMPLITUDE = -math.log(60.0)
 _ODD_AMPLITUDE = _ANY_AMPLITUDE - 3.0
 _COMEBACK_COST = 2.0
+# Enough to pick up a burst anywhere among some thousand pulses with its features.
+_LEAST_TRIES = 20_000
 # A level that is followed no faster than this is a steady one.
 _STEADY_GAIN = 0.1
 
@@ -55,7 +57,8 @@ def _assign_timed(gates: Gates, timed: BoolArray, pulses: Pulses, places: IntArr
     free, tries = np.ones(len(pulses), np.bool_), MOST_TRIES / np.count_nonzero(timed)
     for number in timed.nonzero()[0].tolist():
         candidates = (free & fits[rows[number]] if choosy[number] else free).nonzero()[0]
-        members = candidates[_on_time(gates[number], pulses.toa_us[candidates], tries)]
+        own_tries = max(tries, _LEAST_TRIES * choosy[number])
+        members = candidates[_on_time(gates[number], pulses.toa_us[candidates], own_tries)]
         places[members], free[members] = number, False
 
 

@@ -11,6 +11,8 @@ SIGNATURE = (AOA, PW, RF)
 
 # Rounding coarser than this is not a receiver's: such values are different settings.
 _COARSEST = {RF: (2.5, 0.0), PW: (0.1, 0.02), PA: (1.0, 0.0), AOA: (6.0, 0.0)}  # units, share
+# Unless this many values stand mostly one step apart.
+_LATTICE_VALUES = 24
 _FINEST_SHARE = 1e-7
 # No real bearing is steadier, so a noiseless one still gets a gate in which it can move.
 _FINEST_BEARING_DEG = 0.3
@@ -30,8 +32,12 @@ def rounding_steps(features: FloatArray) -> FloatArray:
         units, share = _COARSEST[axis]
         size = np.abs(values[1:])
         plausible = gaps[(gaps > _FINEST_SHARE * size) & (gaps <= 1.01 * (units + share * size))]
-        if len(plausible) and np.count_nonzero(gaps == 0) > len(gaps) / 10:
+        if np.count_nonzero(gaps == 0) <= len(gaps) / 10:
+            continue
+        if len(plausible):
             steps[axis] = plausible.min()
+        elif len(gaps := gaps[gaps > _FINEST_SHARE * size]) >= _LATTICE_VALUES:
+            steps[axis] = gaps.min() if middle(gaps) < 1.01 * gaps.min() else 0.0
     return steps
 
 

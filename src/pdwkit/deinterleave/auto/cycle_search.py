@@ -23,6 +23,7 @@ _MOST_ALLOWANCE, _LEAST_ALLOWANCE, _SEARCHED_SHARE = 128_000, 24_000, 1 / 16
 _LOOK_AHEAD = 24
 _MOST_WALKERS = 256
 _STARTS = 8
+_STEPS_OF_A_CLOCK = 8
 _STEPS_TO_CLOSE = 8
 # Evidence in nats, for a shared lag and for a train.
 _PEAK_EVIDENCE, _TRAIN_EVIDENCE = 4.0, 14.0
@@ -87,8 +88,12 @@ class CycleSearch:
 def clock_tick(times: FloatArray) -> float:
     """Return the least by which two intervals differ: the clock's step, if it is coarse."""
     rounding = 16 * float(np.spacing(np.abs(times[[0, -1]]).max())) + 1e-9
-    steps = np.diff(np.sort(np.diff(times[:_WINDOW_PULSES])))
+    intervals = np.sort(np.diff(times[:_WINDOW_PULSES]))
+    steps = np.diff(intervals)
     steps = steps[steps > rounding]
+    if 0 < len(steps) < _STEPS_OF_A_CLOCK and intervals[0] > 0:
+        # Among so few, a large step is from one interval to another, or a lost pulse.
+        steps = steps[steps < intervals[len(intervals) // 2] / 10]
     return float(steps.min()) if len(steps) else rounding
 
 
@@ -112,6 +117,17 @@ def clearest_train(times: FloatArray, min_pulses: int) -> Train | None:
         if best.evidence > 2.5 * len(best.members) > 100:  # too sharp to be part of another
             break
     return best
+
+
+def steady_train(times: FloatArray, interval: float, scatter: float, tick: float) -> Train:
+    """Return the train that keeps about this one interval."""
+    return _settled(times, _cycle_of([_Peak(interval, 3 * scatter)], tick), tick)
+
+
+def common_lags(times: FloatArray, tick: float) -> list[tuple[float, float]]:
+    """Return the lags that most pulses share, the shortest first, each with its scatter."""
+    peaks = _Peaks(_lags(times, times), tick).clearest(2 * _LOOK_AHEAD)
+    return sorted((peak.lag, peak.width / 3) for peak in peaks)
 
 
 def _settled(times: FloatArray, cycle: Cycle, tick: float) -> Train:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pdwkit.arrays import BoolArray
 from pdwkit.deinterleave.auto.axes import SIGNATURE
-from pdwkit.deinterleave.auto.cycle_search import CycleSearch, clearest_train
+from pdwkit.deinterleave.auto.cycle_search import CycleSearch
 from pdwkit.deinterleave.auto.cycles import Cycle
 from pdwkit.deinterleave.auto.divide import divide
 from pdwkit.deinterleave.auto.kinship import kinship
@@ -20,6 +20,7 @@ from pdwkit.deinterleave.auto.rhythm import (
     repeats_intervals,
 )
 from pdwkit.deinterleave.auto.spots import spots, surprise
+from pdwkit.deinterleave.auto.steady import related_clocks, timed_bursts
 from pdwkit.pulses import AOA, PW, RF
 
 # Evidence in nats. Chance does not reach it in a million pulses of noise.
@@ -108,10 +109,7 @@ class _Judge:
             if not self._is_emitter(piece, tight, order):
                 crowds.append(piece)
             else:
-                trains = self._rival_trains(piece) if clash_share(piece) >= MIXED_SHARE else []
-                if not trains and self._is_lone_burst(piece):
-                    trains = self._timed_burst(piece)
-                finds += trains or [Find(piece, orderly=order >= AMPLE_ORDER)]
+                finds += self._timed(piece) or [Find(piece, orderly=order >= AMPLE_ORDER)]
         return finds, crowds
 
     def _is_emitter(self, piece: Piece, tight: _Tightness, order: float) -> bool:
@@ -123,15 +121,21 @@ class _Judge:
         promising = tight > _Tightness.IN_BEARING or order > _SOME_ORDER
         return promising and order + surprise(self.pool, piece) >= _ORDER_AND_SURPRISE
 
-    def _is_lone_burst(self, piece: Piece) -> bool:
-        """Only its timing tells a burst that is over from others like it."""
-        over = 4 * piece.duration < self.pool.times[-1] - piece.times[-1]
-        return bool(over and piece.is_burst and (piece.course is None or repeats_intervals(piece)))
+    def _timed(self, piece: Piece) -> list[Find]:
+        """Return the trains in a piece, if only a cycle keeps them from their like."""
+        found = timed_bursts(piece, self.min_pulses) if self._is_past_burst(piece) else []
+        if found := found or related_clocks(piece, self.min_pulses):
+            return [Find(piece[members], cycle) for members, cycle in found]
+        return self._rival_trains(piece) if clash_share(piece) >= MIXED_SHARE else []
 
-    def _timed_burst(self, piece: Piece) -> list[Find]:
-        train = clearest_train(piece.times, self.min_pulses)
-        whole = train is not None and len(train.members) > 0.8 * len(piece)
-        return [Find(piece[train.members], train.cycle)] if train and whole else []
+    def _is_past_burst(self, piece: Piece) -> bool:
+        """Only its timing tells a burst that is over from others like it."""
+        if not piece.bursts or len(longest := piece.longest_burst) < self.min_pulses:
+            return False
+        over = 5 * longest.duration < self.pool.times[-1] - piece.times[0]
+        return bool(
+            over and piece.is_burst and (piece.course is None or repeats_intervals(longest))
+        )
 
     def trains(self, piece: Piece) -> list[Find]:
         trains = self.search.trains(piece.times, self.min_pulses, _MOST_TRAINS)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pdwkit.deinterleave.auto import likeness
 from pdwkit.deinterleave.auto.interleaving import MOST_FOR_A_HANDOVER, Interleaving
 from pdwkit.deinterleave.auto.pieces import Piece
-from pdwkit.deinterleave.auto.rhythm import at_other_rates, share_intervals
+from pdwkit.deinterleave.auto.rhythm import at_other_rates, in_other_cycles, share_intervals
 from pdwkit.pulses import PW, RF
 
 _ENOUGH = 7.0
@@ -42,6 +42,7 @@ def kinship(one: Piece, other: Piece) -> Kinship:
     same = [alike for axis in (RF, PW) if (alike := likeness.alike(pair, axis)) is not None]
     # Two beams that pass again and again, each at its own rate and in its own time.
     rivals = timing < _LEAST_TIMING and pair.keeps_two_intervals and pair.handovers < -_ENOUGH
+    rivals = rivals and not (one.is_flat and other.is_flat and one.course)
     if timing < _LEAST_TIMING and likeness.alike(pair, PW) is False and not rivals:
         return Kinship()
     if (bearing := likeness.bearing_evidence(pair)) is None:
@@ -79,7 +80,8 @@ def _has_come_back(pair: Interleaving, same: list[bool], *, same_bearing: bool) 
     few, many = pair.few, pair.many
     if few.is_burst and many.is_burst:
         steady = few.is_metronome or many.is_metronome
-        if at_other_rates(few, many) if steady else few.interval > _FAR_RATE * many.interval:
+        apart = at_other_rates(few, many) if steady else in_other_cycles(few, many)
+        if apart or few.interval > _FAR_RATE * many.interval:
             return False
     # Over a long silence almost any bearing could be the same, so the intervals must agree too.
     if (

@@ -74,7 +74,7 @@ class _Search:
         if number not in self._near:
             self._near[number] = self._candidates.of(number)
         emitters = self.gates["emitter"]
-        near = dict.fromkeys(self.fused_into[self._near[number]].tolist())
+        near: dict[int, None] = dict.fromkeys(self.fused_into[self._near[number]].tolist())
         kin = [n for n in near if emitters[n] != emitters[number] and self._kinship(number, n)]
         for other in sorted(kin, key=lambda each: -self._kinship(number, each).evidence):
             pairs = product(self._family(number), self._family(other))

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -17,7 +18,12 @@ KNOWN_SHARE = 0.5
 BURST_PULSES = 128
 # Turning an angle changes it by less than this.
 ROUNDING = 1e-11
-_FLAT_DB = 2.0
+# A silence of this many intervals ends a burst.
+_SILENCE = 12
+# Runs that fill more of the time than this are one channel, or one part of a sweep.
+_BURST_DUTY = 0.05
+# Noise spreads a level by about three times its usual step; a beam's pass by far more.
+_FLAT_DB, _NOISY_FLAT_DB, _NOISE_SPREAD = 2.0, 5.0, 5.0
 _METRONOME_SPREAD = 0.005
 _MANY_PULSES = 1024
 
@@ -118,15 +124,39 @@ class Piece:
         """Whether many pulses come from far more bearings than a few emitters could cover."""
         return len(self) >= _MANY_PULSES and self.spread(AOA) > FULL_CIRCLE_DEG / 2
 
-    @property
-    def is_burst(self) -> bool:
-        """Whether it is short, and not known to be one pass of a beam at a bearing."""
-        return len(self) <= BURST_PULSES and (self.course is None or self.is_flat)
+    @cached_property
+    def bursts(self) -> list[IntArray]:
+        """The runs between its silences, if those are short and rare enough to be bursts."""
+        if self.intervals[-1] <= (
+            silence_us := _SILENCE * self.intervals[len(self.intervals) // 4]
+        ):
+            return [np.arange(len(self))] if len(self) <= BURST_PULSES else []
+        starts = (self.times[1:] - self.times[:-1] > silence_us).nonzero()[0] + 1
+        runs = list(pairwise([0, *starts.tolist(), len(self)]))
+        if any(end - start > BURST_PULSES for start, end in runs):
+            return []
+        busy_us = sum(self.times[end - 1] - self.times[start] for start, end in runs)
+        rare = busy_us < _BURST_DUTY * self.duration or len(runs) < 4
+        return [np.arange(*run) for run in runs] if rare else []
+
+    @cached_property
+    def longest_burst(self) -> "Piece":
+        """The longest of its `bursts`, or else itself."""
+        return self[max(self.bursts, key=len)] if len(self.bursts) > 1 else self
 
     @property
+    def is_burst(self) -> bool:
+        """Whether it is one or more flat bursts, or short and not known to be a beam's pass."""
+        short = len(self) <= BURST_PULSES and self.course is None
+        return short or (bool(self.bursts) and self.is_flat)
+
+    @cached_property
     def is_flat(self) -> bool:
-        """Whether its amplitude is known to be even."""
-        return self.spread(PA) < _FLAT_DB
+        """Whether its amplitude is known to be even, within a burst."""
+        burst = self.longest_burst
+        if len(burst) < 2 or (spread_db := burst.spread(PA)) < _FLAT_DB:
+            return len(burst) > 1
+        return spread_db < min(_NOISE_SPREAD * (burst.roughness_db or 0.0), _NOISY_FLAT_DB)
 
     @cached_property
     def course(self) -> Course | None:

@@ -43,6 +43,14 @@ def share_intervals(one: Piece, other: Piece) -> bool:
     return bool(max(low, other_low) <= (1 + _DRIFT) * min(high, other_high))
 
 
+def in_other_cycles(one: Piece, other: Piece) -> bool:
+    """Say whether two flat bursts each repeat intervals, and mostly not the other's."""
+    if not all(piece.is_flat and repeats_intervals(piece) for piece in (one, other)):
+        return False
+    low, high = (other.intervals.searchsorted(one.intervals * (1 + s * _DRIFT)) for s in (-1, 1))
+    return 5 * int(np.count_nonzero(high > low)) < 3 * len(low)
+
+
 def at_other_rates(one: Piece, other: Piece) -> bool:
     """Say whether steady bursts were sent at two set intervals."""
     beats = []
