@@ -2,10 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
+from pdwkit.ahead import ahead
 from pdwkit.arrays import IntArray
 from pdwkit.emitters import Emitter
 from pdwkit.io.capture import Capture
@@ -32,7 +34,8 @@ class Result:
     def _page(self, capture: Capture) -> str:
         from pdwkit.report.page import render_page
 
-        return render_page(capture.reading, self.emitters, capture.batches(), self.labels)
+        batches = chain.from_iterable(ahead(capture.batches(), 2))
+        return render_page(capture.reading, self.emitters, batches, self.labels)
 
     def __repr__(self) -> str:
         return f"<Result: {len(self.labels):,} pulses, {len(self.emitters):,} emitters>"

@@ -21,7 +21,7 @@ class Ledger:
     def record(self, outcome: Outcome) -> None:
         """Note one outcome."""
         ids = outcome.labels
-        self._labels[outcome.pulses.rows] = self._shifted(ids) if self._first_id else ids
+        self._labels[outcome.rows] = self._shifted(ids) if self._first_id else ids
         for split in outcome.splits:
             self._labels[split.rows] = self._first_id + split.target
         for merge in outcome.merges:

@@ -11,7 +11,7 @@ from pdwkit.deinterleave.auto.assign import NO_GATE
 from pdwkit.deinterleave.auto.candidates import Candidates
 from pdwkit.deinterleave.auto.fitting import fit
 from pdwkit.deinterleave.auto.kinship import Kinship, kinship
-from pdwkit.deinterleave.auto.pieces import Piece
+from pdwkit.deinterleave.auto.pieces import BURST_PULSES, Piece
 from pdwkit.deinterleave.auto.step import Step, members_of, renumbered
 from pdwkit.deinterleave.auto.table import HISTORY_PULSES, GateTable
 from pdwkit.deinterleave.batches import in_time_order
@@ -114,6 +114,10 @@ class _Search:
         emitters[emitters == source] = target
         if source >= 0:
             self.merges.append(Merge(source, target))
+        # What took itself for a burst is a bit of a lasting emitter, and needs no cycle.
+        small, large = sorted((self.gates[one], self.gates[other]), key=lambda gate: gate["pulses"])
+        if small["pulses"] <= BURST_PULSES < large["pulses"] and not large["period"]:
+            small["period"] = 0
         if not self._kinship(one, other).interlocked or self.gates["period"][[one, other]].all():
             return
 

@@ -33,15 +33,21 @@ class Review:
     """`table` stands as after the batch, and `before` has its gates as before it."""
 
     def __init__(
-        self, table: GateTable, before: Gates, suspects: BoolArray, waiting: Pulses, step: Step
+        self,
+        table: GateTable,
+        before: Gates,
+        suspects: BoolArray,
+        waiting: list[Pulses],
+        step: Step,
     ) -> None:
         self._table, self._before, self._suspects = table, before, suspects
         numbers = np.flatnonzero(suspects).tolist()
-        earlier = [waiting, *map(table.recall, numbers)]
-        owners = np.repeat([NO_GATE, *numbers], list(map(len, earlier)))
+        earlier = [*waiting, *map(table.recall, numbers)]
+        owners = np.array([NO_GATE] * len(waiting) + numbers, np.int64)
+        owners = owners.repeat(list(map(len, earlier)))
         pulses = Pulses.join([*earlier, step.pulses])
         order: IntArray | slice = slice(None)
-        if (np.diff(pulses.toa_us) < 0).any():
+        if (pulses.toa_us[1:] < pulses.toa_us[:-1]).any():
             order = np.argsort(pulses.toa_us, kind="stable")
         self.pulses = pulses[order]
         # The suspect gate in whose history a pulse is, and the gate that has it now.

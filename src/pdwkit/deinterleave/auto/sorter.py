@@ -14,7 +14,7 @@ from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.review import Review, suspects_among
 from pdwkit.deinterleave.auto.step import Step
 from pdwkit.deinterleave.auto.table import HISTORY_PULSES, GateTable
-from pdwkit.deinterleave.batches import in_time_order, repeats
+from pdwkit.deinterleave.batches import repeats
 from pdwkit.deinterleave.outcome import Merge, Outcome, Split
 from pdwkit.pulses import FEATURES, NO_EMITTER, Pulses
 
@@ -39,7 +39,7 @@ class AutoSorter:
     min_pulses: int = MIN_PULSES
     table: GateTable = field(default_factory=GateTable)
     search: CycleSearch = field(default_factory=CycleSearch)
-    waiting: Pulses = field(default_factory=Pulses.of)
+    waiting: list[Pulses] = field(default_factory=list)
     steps: FloatArray = field(default_factory=lambda: np.zeros(len(FEATURES)))
     batch_starts_us: list[float] = field(default_factory=list)
     # Since the last review: batches, and pulses that no gate took. At it: such pulses a batch.
@@ -68,17 +68,21 @@ class AutoSorter:
             step, merges = join_kin(self.table, step, self.steps, last=last)
         splits = self._name_new_emitters(step)
 
-        fresh, strays = step.emitters_before == NO_EMITTER, step.places == NO_GATE
-        self.waiting = in_time_order(Pulses.join([self.waiting, step.pulses[fresh & strays]]))
-        leaving = np.flatnonzero(fresh & ~strays)
-        pulses, labels = step.pulses[leaving], self.table.gates["emitter"][step.places[leaving]]
-        unwanted = copies if self.unreviewed_batches else Pulses.join([self._expire(last), copies])
-        if len(unwanted):
-            pulses = Pulses.join([unwanted, pulses])
-            labels = np.append(np.full(len(unwanted), NO_EMITTER), labels)
+        labels = np.append(self.table.gates["emitter"], NO_EMITTER).take(step.places)
         if starts_us := self.batch_starts_us[-_BATCHES_TO_SILENCE:]:
             self.table.retire(starts_us[0], starts_us[-1])
-        return Outcome(pulses, labels, splits, merges)
+        fresh, strays = step.emitters_before == NO_EMITTER, step.places == NO_GATE
+        leaving = fresh & ~strays
+        waiting = (fresh & strays).nonzero()[0]
+        if not self.unreviewed_batches:
+            expired, waiting = np.split(waiting, [self._expired(step.pulses.toa_us[waiting], last)])
+            leaving[expired] = True
+        self.waiting.append(step.pulses[waiting])
+        pulses, chosen = step.pulses, leaving.nonzero()[0]
+        if len(copies):
+            labels = np.append(np.full(len(copies), NO_EMITTER), labels[chosen])
+            return Outcome(Pulses.join([copies, pulses[chosen]]), labels, splits, merges)
+        return Outcome(pulses, labels.take(chosen), splits, merges, chosen)
 
     def _sorted(self, batch: Pulses, last: bool) -> Step:
         gates = self.table.gates
@@ -99,6 +103,7 @@ class AutoSorter:
 
         self.unreviewed_batches = self.unreviewed_strays = 0
         review = Review(self.table, before, suspects, self.waiting, step)
+        self.waiting = []
         if not len(loose_us := review.pulses.toa_us[review.loose]):
             return step
         self.steps = np.maximum(self.steps, rounding_steps(review.pulses.features))
@@ -106,7 +111,6 @@ class AutoSorter:
         step = review.run(
             self.steps, self.min_pulses, self.search, np.inf if last else kept_from_us
         )
-        self.waiting = Pulses.of()
         strayed_us = step.pulses.toa_us[step.places == NO_GATE]
         self.usual_strays = int(np.count_nonzero(strayed_us >= self.batch_starts_us[-1]))
         return step
@@ -147,10 +151,8 @@ class AutoSorter:
             for source, target in sorted(set(zip(sources.tolist(), targets.tolist(), strict=True)))
         )
 
-    def _expire(self, last: bool) -> Pulses:
-        count = len(self.waiting)
-        if not last:
-            too_old = int(np.searchsorted(self.waiting.toa_us, self.batch_starts_us[0]))
-            count = max(count - KEPT_WAITING, too_old)
-        expired, self.waiting = self.waiting[:count], self.waiting[count:]
-        return expired
+    def _expired(self, times: FloatArray, last: bool) -> int:
+        """Say how many of the pulses that still have no gate are to wait no longer."""
+        if last:
+            return len(times)
+        return max(len(times) - KEPT_WAITING, int(times.searchsorted(self.batch_starts_us[0])))

@@ -11,6 +11,7 @@ from pdwkit.deinterleave.auto.cycle_search import (
 )
 from pdwkit.deinterleave.auto.cycles import Cycle, follow
 from pdwkit.deinterleave.auto.pieces import Piece
+from pdwkit.deinterleave.auto.rhythm import repeats_intervals
 
 _MOST_KINDS, _MOST_CLOCKS = 64, 4
 # The least shares of a piece that its trains explain, and of a clock's pulses that are heard.
@@ -58,7 +59,9 @@ def related_clocks(piece: Piece, min_pulses: int) -> Timed:
     """
     if len(piece) < _SAMPLE // 4 or piece.intervals[len(piece) // 20] > 0.45 * piece.interval:
         return []
-    times, tick = piece.times[:_SAMPLE], clock_tick(piece.times)
+    if not repeats_intervals(sample := piece.first(_SAMPLE)):
+        return []
+    times, tick = sample.times, clock_tick(piece.times)
     cycles: list[Cycle] = []
     while len(times) > _SAMPLE // 10 and len(cycles) < _MOST_CLOCKS:
         if (clock := _fastest_clock(times, tick)) is None:
