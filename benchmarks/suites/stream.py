@@ -57,7 +57,9 @@ def run(data: Path | None, quick: bool) -> None:
             }
             print_race(f"Only reading the {form} from stdin", race(readers, 2), len(frame))
 
-    paper = simulate("paper", pulses=pulses)
+    # A 99th percentile needs some hundreds of batches.
+    frame = simulate(coming_and_going(100.0), pulses=4 * pulses).select("toa_us", *FEATURES)
+    paper = simulate("paper", pulses=4 * pulses)
     print_table(
         "The time of one batch",
         ["scene", "method", "median, ms", "p99, ms", "p99 / median"],
