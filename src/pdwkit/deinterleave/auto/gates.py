@@ -7,10 +7,10 @@ the time since the last pulse, and a level that follows the amplitude. One emitt
 import numpy as np
 from numpy.typing import NDArray
 
-from pdwkit.arrays import BoolArray, FloatArray
-from pdwkit.deinterleave.auto.axes import SIGNATURE, turn
+from pdwkit.arrays import BoolArray
+from pdwkit.deinterleave.auto.axes import SIGNATURE
 from pdwkit.deinterleave.auto.cycles import MAX_LEVELS, Cycle
-from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA
+from pdwkit.pulses import PA
 
 BINS = 128
 # A bin holds how much less likely it is than the usual pulse, in these steps of a nat. As bytes,
@@ -18,7 +18,6 @@ BINS = 128
 TABLE_STEP = 1 / 6
 # Amplitude needs no histogram, so its row holds the log of the interval.
 WAIT = PA
-_BACKGROUND_SAMPLE = 4096
 
 GATE = np.dtype(
     [
@@ -95,29 +94,3 @@ def set_cycle(gate: np.void, cycle: Cycle) -> None:
 def is_blind(gates: Gates) -> BoolArray:
     """Say which gates know no feature."""
     return np.asarray(gates["scale"][:, SIGNATURE].sum(axis=1) + gates["level_step"] == 0)
-
-
-def _bounds(gates: Gates) -> tuple[FloatArray, FloatArray]:
-    """Return each gate's low and high edge on each row; infinite where it is not known."""
-    known = gates["scale"] > 0
-    high = gates["low"] + BINS / np.where(known, gates["scale"], 1)
-    return np.where(known, gates["low"], -np.inf), np.where(known, high, np.inf)
-
-
-def set_backgrounds(gates: Gates, noise: FloatArray, span_us: float) -> None:
-    """Tell each gate the rate of noise, and its density on each axis around the gate."""
-    low, high = _bounds(gates)
-    gates["background"][:, WAIT] = np.log((noise.shape[1] + 1) / max(span_us, 1e-9))
-    for axis in SIGNATURE:
-        values = noise[axis, :: noise.shape[1] // _BACKGROUND_SAMPLE + 1]
-        values = values[~np.isnan(values)]
-        count = len(values)
-        centres = np.zeros(len(gates))
-        if axis == AOA:
-            values = np.add.outer([-FULL_CIRCLE_DEG, 0, FULL_CIRCLE_DEG], turn(values)).ravel()
-            centres = turn(gates["bearing"])
-        values.sort()
-        inside = np.searchsorted(values, centres + high[:, axis])
-        inside -= np.searchsorted(values, centres + low[:, axis])
-        widths = np.where(gates["scale"][:, axis] > 0, high[:, axis] - low[:, axis], 1)
-        gates["background"][:, axis] = np.log((inside + 0.1) / (count + 1) / widths)

@@ -8,8 +8,9 @@ import numpy as np
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.assign import NO_GATE
 from pdwkit.deinterleave.auto.axes import coordinates
+from pdwkit.deinterleave.auto.background import set_backgrounds
 from pdwkit.deinterleave.auto.cycle_search import CycleSearch
-from pdwkit.deinterleave.auto.gates import Gates, set_backgrounds
+from pdwkit.deinterleave.auto.gates import Gates
 from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE
 from pdwkit.deinterleave.auto.rounds import Rounds
 from pdwkit.deinterleave.auto.step import Step

@@ -6,7 +6,7 @@ import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.assign import NO_GATE, assign
-from pdwkit.deinterleave.auto.axes import SIGNATURE
+from pdwkit.deinterleave.auto.background import is_shadow, noise_rate, set_backgrounds
 from pdwkit.deinterleave.auto.cycle_search import CycleSearch, clock_tick
 from pdwkit.deinterleave.auto.cycles import Cycle
 from pdwkit.deinterleave.auto.discover import (
@@ -19,25 +19,19 @@ from pdwkit.deinterleave.auto.discover import (
 )
 from pdwkit.deinterleave.auto.fitting import fit, rewind
 from pdwkit.deinterleave.auto.gates import (
-    BINS,
     GATE,
-    WAIT,
     Gates,
-    set_backgrounds,
     set_cycle,
 )
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import order_evidence
 from pdwkit.deinterleave.auto.step import members_of, renumbered
-from pdwkit.jit import kernel
-from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PW, RF, Pulses
+from pdwkit.pulses import Pulses
 
 _ROUNDS = 6
 _FIT_PULSES = 2048
 # A gate that takes this nearly as many pulses as it was made from needs no second fit.
 _SAME_SIZE = 0.002
-# Pulses at random times are the strays of the gates around them if those are this much busier.
-_SHADOW = 2.0
 # A gate that lets in this share of noise takes pulses by their time, if that explains most.
 _NOISY_SHARE, _MOSTLY_NOISE = 0.02, 0.3
 
@@ -102,7 +96,7 @@ class Rounds:
             piece = find.piece
             if len(piece) < LARGE_PULSES and piece.times[0] >= self.patient_from_us:
                 continue
-            if not find.orderly and _is_shadow(piece, gates[:count]):
+            if not find.orderly and is_shadow(piece, gates[:count]):
                 continue
             gate = gates[count]
             gate["serial"], gate["emitter"] = -1, -1
@@ -122,7 +116,7 @@ class Rounds:
         kept, changed = np.ones(len(self.gates), np.bool_), False
         for number, members in enumerate(members_of(places, len(self.gates))[first:], first):
             gate, members = self.gates[number], members[:_FIT_PULSES]
-            noise = _noise_rate(gate) * np.ptp(self.pulses.toa_us[members]) / len(members)
+            noise = noise_rate(gate) * np.ptp(self.pulses.toa_us[members]) / len(members)
             if gate["period"] or noise < _NOISY_SHARE:
                 continue
             piece = Piece.of(self.pulses[members], self.steps)
@@ -145,30 +139,3 @@ def _start(
     if cycle is not None and clock is not None:
         set_cycle(gate, cycle)
         gate["tick_us"] = clock_tick(clock)
-
-
-def _noise_rate(gate: np.void) -> float:
-    axes = [axis for axis in SIGNATURE if gate["scale"][axis]]
-    return float(
-        np.exp(gate["background"][WAIT] + (gate["background"] - gate["usual"])[axes].sum())
-    )
-
-
-def _is_shadow(piece: Piece, gates: Gates) -> bool:
-    centre = np.array([span[1] for span in piece.spans])
-    return _rate_around(gates, centre, piece.times[0]) * piece.duration > _SHADOW * len(piece)
-
-
-@kernel
-def _rate_around(gates: Gates, centre: FloatArray, since_us: float) -> float:
-    """Sum the rates of the gates on the air that reach a point, or nearly."""
-    total = 0.0
-    for gate in gates:
-        around = gate["last_us"] >= since_us or gate["serial"] < 0
-        for axis in (RF, PW, AOA):
-            value = centre[axis]
-            if axis == AOA:
-                value = (value - gate["bearing"] + 180) % FULL_CIRCLE_DEG - 180
-            around &= not abs((value - gate["low"][axis]) * gate["scale"][axis] / BINS - 0.5) > 0.75
-        total += gate["rate"] * around
-    return total
