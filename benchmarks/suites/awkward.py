@@ -1,7 +1,8 @@
-"""What awkward inputs cost for each pulse, beside the crowded scene and at two sizes."""
+"""What awkward inputs cost for each pulse, beside the crowded scene and at several sizes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,12 @@ def one_dense_emitter(size: int) -> pl.DataFrame:
     return pl.concat([dense, others.select(dense.columns)]).sort("toa_us")
 
 
+def spread_out(size: int) -> pl.DataFrame:
+    scene = crowded_scene(1000)
+    emitters = replace(scene.emitters[0], bands=1000, sector_deg=(360, 360))
+    return simulate(replace(scene, emitters=(emitters,)), SEED, pulses=size)
+
+
 def identical(size: int, interval_us: float) -> pl.DataFrame:
     values = dict(zip(FEATURES, (9400.0, 1.0, -50.0, 20.0), strict=True))
     return pl.DataFrame({"toa_us": np.arange(size) * interval_us}).with_columns(**values)
@@ -33,7 +40,10 @@ def identical(size: int, interval_us: float) -> pl.DataFrame:
 INPUTS: dict[str, Callable[[int], pl.DataFrame]] = {
     "crowded": lambda size: simulate(crowded_scene(), SEED, pulses=size),
     "one emitter with 99.7 %": one_dense_emitter,
-    "1,000 emitters": lambda size: simulate(crowded_scene(1000), SEED, pulses=size),
+    "1,000 emitters in three narrow bands": lambda size: simulate(
+        crowded_scene(1000), SEED, pulses=size
+    ),
+    "1,000 emitters, all around and in any band": spread_out,
     "50 % noise": lambda size: simulate(replace(crowded_scene(), false=1.0), SEED, pulses=size),
     "identical but for time": lambda size: identical(size, 100.0),
     "identical, time too": lambda size: identical(size, 0.0),
@@ -43,26 +53,20 @@ INPUTS: dict[str, Callable[[int], pl.DataFrame]] = {
 
 
 def run(data: Path | None, quick: bool) -> None:
-    sizes = (100_000, 1_000_000) if quick else (500_000, 5_000_000)
-    costs: dict[str, list[float]] = {name: [] for name in INPUTS}
-    for size in sizes:
-        frames = {name: make(size) for name, make in INPUTS.items()}
-        frames = {
-            name: frame.select(pl.col("^.*_(us|mhz|db|deg)$")) for name, frame in frames.items()
-        }
-        work = {name: lambda frame=frame: pdwkit.analyze(frame) for name, frame in frames.items()}
-        for name, seconds in race(work, rounds=2).items():
-            costs[name].append(seconds / len(frames[name]))
-    usual = costs["crowded"]
+    sizes = (50_000, 500_000) if quick else (200_000, 2_000_000, 20_000_000)
     print_table(
         "pdwkit.analyze in memory: ns a pulse, and against the crowded scene of that size",
-        ["", *(f"{size:,} pulses" for size in sizes), "time at ten times the size"],
-        (
-            [
-                name,
-                *(f"{1e9 * a:,.0f} ({a / b:.1f}×)" for a, b in zip(cost, usual, strict=True)),
-                f"{10 * cost[1] / cost[0]:.1f}×",
-            ]
-            for name, cost in costs.items()
-        ),
+        ["", *(f"{size:,} pulses" for size in sizes)],
+        _rows(sizes),
     )
+
+
+def _rows(sizes: tuple[int, ...]) -> Iterator[list[str]]:
+    usual: list[float] = []
+    for name, make in INPUTS.items():
+        costs = []
+        for size in sizes:
+            frame = make(size).select(pl.col("^.*_(us|mhz|db|deg)$"))
+            costs.append(1e9 * race({name: partial(pdwkit.analyze, frame)}, 2)[name] / len(frame))
+        usual = usual or costs
+        yield [name, *(f"{a:,.0f} ({a / b:.1f}×)" for a, b in zip(costs, usual, strict=True))]

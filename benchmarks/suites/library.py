@@ -49,7 +49,7 @@ def run(data: Path | None, quick: bool) -> None:
         how = "sorted by pdwkit" if sort else "sorted by the truth"
         naming(seeds, sort, how)
         new_receiver(seeds, sort, how, get_args(AdaptMethod)[: 1 if sort else None])
-        test_signals(range(100, 104 if quick else 120), sort, how)
+        test_signals(range(300, 304 if quick else 340), sort, how)
     if data:
         airex(data)
 
