@@ -1,6 +1,7 @@
 """Giving each pulse to the gate that makes it likeliest. Every pulse passes this loop."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -40,20 +41,28 @@ def assign(gates: Gates, pulses: Pulses) -> IntArray:
         return places
     open_ = ~gates["retired"]
     timed = open_ & (gates["period"] > 0)
+    choosy = timed & ~is_blind(gates) if timed.any() else timed
+    listed: Iterable[Block] = blocks(gates, (open_ & ~timed) | choosy, pulses)
     if timed.any():
-        _assign_timed(gates, timed, pulses, places)
+        _assign_timed(gates, timed, choosy, listed := list(listed), pulses, places)
     gates["near_pulse"] = -1
-    for block in blocks(gates, open_ & ~timed, pulses):
+    for block in listed:
         _assign(gates, block, pulses.toa_us, pulses.features, places)
     return places
 
 
-def _assign_timed(gates: Gates, timed: BoolArray, pulses: Pulses, places: IntArray) -> None:
-    choosy = timed & ~is_blind(gates)
-    rows, chosen = choosy.cumsum() - 1, gates[choosy]
-    fits = np.zeros((len(chosen), len(pulses)), np.bool_)
-    for block in blocks(chosen, choosy[choosy], pulses):
-        _within(chosen, block, pulses.toa_us, pulses.features, fits)
+def _assign_timed(
+    gates: Gates,
+    timed: BoolArray,
+    choosy: BoolArray,
+    listed: list[Block],
+    pulses: Pulses,
+    places: IntArray,
+) -> None:
+    rows = np.where(choosy, choosy.cumsum() - 1, -1)
+    fits = np.zeros((np.count_nonzero(choosy), len(pulses)), np.bool_)
+    for block in listed:
+        _within(gates, block, pulses.toa_us, pulses.features, rows, fits)
     free, tries = np.ones(len(pulses), np.bool_), MOST_TRIES / np.count_nonzero(timed)
     for number in timed.nonzero()[0].tolist():
         candidates = (free & fits[rows[number]] if choosy[number] else free).nonzero()[0]
@@ -112,20 +121,26 @@ def _within(
     block: Block,
     times: FloatArray,
     features: FloatArray,
+    rows: IntArray,
     fits: BoolArray,
 ) -> None:
-    """Mark, in each gate's row, the pulses whose features fit it."""
+    """Take the gates that have a row off the lists, and mark there the pulses that fit them."""
     first, log_widths, ends, numbers = block
+    end = kept = 0
     for k in range(len(ends)):
-        i = first + k
-        for pair in range(ends[k - 1] if k else 0, ends[k]):
-            gate = gates[numbers[pair]]
+        i, start, end = first + k, end, ends[k]
+        for number in numbers[start:end]:
+            if rows[number] < 0:
+                numbers[kept], kept = number, kept + 1
+                continue
+            gate = gates[number]
             deficit = _weigh(gate, RF, features[i, RF])[1] + _weigh(gate, PW, log_widths[k])[1]
             deficit += _weigh(gate, AOA, _off_course(gate, times[i], features[i, AOA]))[1]
             if gate["level_step"] > 0 and gate["level_gain"] < _STEADY_GAIN:
                 odd = abs(features[i, PA] - gate["level"]) / gate["level_step"]
                 deficit += odd - 1 if odd > 1 else 0.0
-            fits[numbers[pair], i] = deficit <= _MOST_DEFICIT
+            fits[rows[number], i] = deficit <= _MOST_DEFICIT
+        ends[k] = kept
 
 
 @kernel

@@ -22,6 +22,7 @@ _MOST_ALLOWANCE, _LEAST_ALLOWANCE, _SEARCHED_SHARE = 128_000, 24_000, 1 / 16
 # A train is found if at most this many other pulses come between two of its own.
 _LOOK_AHEAD = 24
 _MOST_WALKERS = 256
+_CROWD = 64
 _STARTS = 8
 _STEPS_OF_A_CLOCK = 8
 _STEPS_TO_CLOSE = 8
@@ -49,9 +50,13 @@ class CycleSearch:
 
     allowance: float = _MOST_ALLOWANCE
 
-    def earn(self, pulses: int, followed: int) -> None:
-        """Allow for more pulses of the capture: the less, the more trains are followed in them."""
-        share = _SEARCHED_SHARE * max(1 - followed / _LOOK_AHEAD, 0)
+    # Among this many emitters, what looks like a mixture or a burst is mostly their overlap.
+    crowded: bool = False
+
+    def earn(self, pulses: int, heard: int, followed: int) -> None:
+        """Allow for more pulses, in which so many gates were `heard` and so many had a cycle."""
+        self.crowded = heard > _CROWD
+        share = _SEARCHED_SHARE * max(1 - followed / _LOOK_AHEAD, 0) * _CROWD / max(heard, _CROWD)
         self.allowance = min(self.allowance + share * pulses, _MOST_ALLOWANCE)
 
     def fail(self) -> None:

@@ -130,7 +130,9 @@ class _Judge:
 
     def _is_past_burst(self, piece: Piece) -> bool:
         """Only its timing tells a burst that is over from others like it."""
-        if not piece.bursts or len(longest := piece.longest_burst) < self.min_pulses:
+        if (self.search.crowded and piece.course) or not piece.bursts:
+            return False
+        if len(longest := piece.longest_burst) < self.min_pulses:
             return False
         over = 5 * longest.duration < self.pool.times[-1] - piece.times[0]
         return bool(

@@ -31,11 +31,11 @@ def blocks(gates: Gates, entered: BoolArray, pulses: Pulses) -> Iterator[Block]:
     masks = np.zeros((AOA + 1, _INDEX_BINS + 1, (len(gates) + 63) // 64), np.uint64)
     grid = np.zeros((AOA + 1, 2))
     _fill(gates, entered, masks, grid, pulses.toa_us[0], pulses.toa_us[-1])
-    log_widths, ends = np.empty(_BLOCK_PULSES), np.empty(_BLOCK_PULSES, np.int64)
-    numbers = np.empty(_BLOCK_PAIRS + len(gates) + 1, np.int64)
     first = 0
     while first < len(pulses):
         features = pulses.features[first : first + _BLOCK_PULSES]
+        log_widths, ends = np.empty(len(features)), np.empty(len(features), np.int64)
+        numbers = np.empty(_BLOCK_PAIRS + len(gates) + 1, np.int64)
         count = _look_up(masks, grid, features, log_widths, ends, numbers)
         yield first, log_widths, ends[:count], numbers
         first += count

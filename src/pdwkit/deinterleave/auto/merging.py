@@ -21,6 +21,8 @@ from pdwkit.pulses import Pulses
 # With this many pulses, more would not change what a gate's kin are.
 _GROWN_PULSES = HISTORY_PULSES
 _FIT_PULSES = 4096
+# In nats: timing, bearing, amplitude and a feature all agree.
+_BEYOND_DOUBT = 12.0
 
 
 def join_kin(
@@ -59,28 +61,35 @@ class _Search:
     def match(self, numbers: IntArray) -> None:
         """Join each of these gates, the busiest first, to all the kin that it has."""
         for number in numbers[np.argsort(-self.gates["pulses"][numbers], kind="stable")].tolist():
-            while (other := self._best_kin(number := int(self.fused_into[number]))) >= 0:
-                # A gate that has a surer kin joins that first, and may then prove a stranger.
-                one = number
-                while self._is_surer(other, third := self._best_kin(other), than=one):
-                    one, other = other, third
-                self._join(one, other)
+            while kin := self._kin(number := int(self.fused_into[number])):
+                for other in kin:
+                    self._join_if_kin(int(self.fused_into[number]), int(self.fused_into[other]))
 
-    def _is_surer(self, number: int, other: int, than: int) -> bool:
-        evidence = self._kinship(number, than).evidence
-        return other >= 0 and self._kinship(number, other).evidence > evidence
+    def _join_if_kin(self, one: int, other: int) -> None:
+        """A gate that has a surer kin joins that instead, and may then prove a stranger."""
+        if not self._are_kin(one, other):
+            return
+        while (evidence := self._kinship(one, other).evidence) < _BEYOND_DOUBT:
+            third = next(iter(self._kin(other)), one)
+            if self._kinship(other, third).evidence <= evidence:
+                break
+            one, other = other, third
+        self._join(one, other)
 
-    def _best_kin(self, number: int) -> int:
+    def _kin(self, number: int) -> list[int]:
+        """Return a gate's kin, the surest first."""
         if number not in self._near:
             self._near[number] = self._candidates.of(number)
-        emitters = self.gates["emitter"]
         near: dict[int, None] = dict.fromkeys(self.fused_into[self._near[number]].tolist())
-        kin = [n for n in near if emitters[n] != emitters[number] and self._kinship(number, n)]
-        for other in sorted(kin, key=lambda each: -self._kinship(number, each).evidence):
-            pairs = product(self._family(number), self._family(other))
-            if not any(self._kinship(*pair).clash for pair in pairs):
-                return other
-        return -1
+        kin = [other for other in near if self._are_kin(number, other)]
+        return sorted(kin, key=lambda other: -self._kinship(number, other).evidence)
+
+    def _are_kin(self, one: int, other: int) -> bool:
+        emitters = self.gates["emitter"]
+        if emitters[one] == emitters[other] or not self._kinship(one, other):
+            return False
+        pairs = product(self._family(one), self._family(other))
+        return not any(self._kinship(*pair).clash for pair in pairs)
 
     def _family(self, number: int) -> list[int]:
         own = self.gates["emitter"] == self.gates["emitter"][number]

@@ -86,7 +86,9 @@ def related_clocks(piece: Piece, min_pulses: int) -> Timed:
 def _fastest_clock(times: FloatArray, tick: float) -> tuple[IntArray, Cycle] | None:
     duration = times[-1] - times[0]
     for lag, scatter in common_lags(times, tick):
-        if _HEARD * duration < lag * len(times) and scatter < 5 * _SCATTER_GUESS * lag + tick:
+        # The fastest has its share of the pulses at least, and cannot have more than all.
+        plausible = _HEARD < lag * len(times) / duration < _MOST_CLOCKS
+        if plausible and scatter < 5 * _SCATTER_GUESS * lag + tick:
             train = steady_train(times, lag, scatter, tick)
             if len(train.members) * lag > _HEARD * duration:
                 return train.members, train.cycle

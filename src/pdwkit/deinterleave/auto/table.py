@@ -33,7 +33,8 @@ class GateTable:
         new = np.flatnonzero(gates["serial"] < 0)
         if (missing := len(gates) - len(self.rings)) > 0:
             more = max(missing, min(len(self.rings), MAX_GATES // 4))
-            self.rings = np.concatenate([self.rings, np.zeros((more, *self.rings.shape[1:]))])
+            rings = np.zeros((len(self.rings) + more, *self.rings.shape[1:]))
+            rings[: len(self.rings)], self.rings = self.rings, rings
             self.written = np.concatenate([self.written, np.zeros(more, np.int64)])
         free = np.setdiff1d(np.arange(len(self.rings)), gates["serial"])[: len(new)]
         gates["serial"][new] = free
