@@ -195,3 +195,107 @@ def test_a_json_list_is_refused_by_name():
 def test_other_bytes_are_refused_with_the_formats_that_work(data):
     with pytest.raises(PdwkitError, match="--format and --rate"):
         decode(data, size=10**6)
+
+
+EARLY, REST = FRAME[:10], FRAME[10:]
+SWAPPED = REST.select("toa_us", "pw_us", "note", "rf_mhz")
+IN_GHZ = REST.with_columns(pl.col("rf_mhz") / 1000).rename({"rf_mhz": "rf_ghz"})
+IN_MS = REST.with_columns(pl.col("toa_us") / 1000).rename({"toa_us": "toa_ms"})
+
+
+def with_units(frame, *units):
+    return ",".join(["Time,Freq,note,Width\n" + units[0], *units[1:]]) + "\n" + rows_of(frame)
+
+
+def rows_of(frame):
+    return frame.write_csv(include_header=False)
+
+
+CHANGES = {
+    "the same": [EARLY.write_csv(), REST.write_csv()],
+    "swapped": [EARLY.write_csv(), SWAPPED.write_csv()],
+    "last two swapped": [EARLY.write_csv(), REST[:, [0, 1, 3, 2]].write_csv()],
+    "and back": [EARLY.write_csv(), SWAPPED[:30].write_csv(), REST[30:].write_csv()],
+    "another unit": [EARLY.write_csv(), IN_GHZ.write_csv()],
+    "another unit of time": [EARLY.write_csv(), IN_MS.write_csv()],
+    "one more column": [EARLY.write_csv(), REST.with_columns(x=1).write_csv()],
+    "another separator": [EARLY.write_csv(), SWAPPED.write_csv(separator=";")],
+    "byte order mark": [EARLY.write_csv(), "\ufeff" + SWAPPED.write_csv()],
+    "after no rows": [FRAME[:0, ::-1].write_csv(), CSV],
+    "no line end before": [EARLY.write_csv().rstrip(), SWAPPED.write_csv()],
+    "units below": [
+        with_units(EARLY, "us", "MHz", "", "us"),
+        with_units(IN_GHZ, "us", "GHz", "", "us"),
+    ],
+    "arrow": [arrow(EARLY), arrow(SWAPPED[:9]), arrow(IN_GHZ[9:])],
+}
+
+
+@pytest.mark.parametrize("size", [7, 120, 10**6])
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_new_header_holds_from_there_on(change, size):
+    first, *others = CHANGES[change]
+    pulses, bad_lines = decode(first + first[:0].join(others), size=size)
+    (expected,) = open_capture(FRAME).batches()
+    np.testing.assert_allclose(pulses.toa_us, expected.toa_us, rtol=1e-12)
+    np.testing.assert_allclose(pulses.features, expected.features, rtol=1e-12)
+    assert bad_lines == 0
+
+
+def test_whole_lines_outlast_a_break():
+    """ZeroMQ may tell of a sender's end after the next one has begun."""
+    parts = (
+        SWAPPED[:0].write_csv(),
+        rows_of(SWAPPED[:9]),
+        rows_of(SWAPPED[9]),
+        rows_of(SWAPPED[10:]),
+    )
+    assert_same(decode(EARLY.write_csv(), *parts, size=10**6)[0], FRAME)
+
+
+@pytest.mark.parametrize("size", [7, 10**6])
+@pytest.mark.parametrize("remark", ["time and frequency locked", "time, frequency", "start"])
+def test_a_remark_is_no_header(remark, size):
+    pulses, bad_lines = decode(f"{EARLY.write_csv()}{remark}\n{rows_of(REST)}", size=size)
+    assert_same(pulses, FRAME)
+    assert bad_lines == 1
+
+
+@pytest.mark.parametrize(
+    ("rest", "unit", "words"),
+    [
+        (REST.drop("pw_us"), [], '"pw_us" is gone'),
+        (IN_GHZ, ["rf=MHz"], "in GHz, and --unit says MHz"),
+        (REST.rename({"rf_mhz": "freq_offset_khz"}), [], "holds offsets"),
+    ],
+)
+def test_a_header_that_cannot_be_followed_is_refused(rest, unit, words):
+    with pytest.raises(PdwkitError, match=words):
+        decode(EARLY.write_csv() + rest.write_csv(), size=10**6, options=ReadOptions(unit=unit))
+
+
+def test_a_key_that_replaces_another_is_reported_once(caplog):
+    decode(EARLY.write_ndjson() + IN_GHZ.write_ndjson(), size=200)
+    assert caplog.text.count('key "rf_ghz" in place of "rf_mhz"') == 1
+
+
+def test_a_file_whose_header_changes_is_refused_at_that_line(tmp_path):
+    frame = PLAIN.with_columns(pw_us=1.5, pa_db=-3)
+    (path := tmp_path / "a.csv").write_text(frame.write_csv() + frame[:, [0, 1, 3, 2]].write_csv())
+    with pytest.raises(PdwkitError, match="line 62"):
+        list(open_capture(path).batches())
+
+
+def test_a_stray_quote_above_many_rows_costs_its_own_line(tmp_path):
+    frame = pl.DataFrame({"toa_us": np.arange(2000) * 1.5, "rf_mhz": 9410, "note": "x" * 90})
+    (path := tmp_path / "a.csv").write_text(frame[:9].write_csv() + '1,"2,x\n' + rows_of(frame[9:]))
+    pulses, bad_lines = decode(path.read_text(), size=10**6)
+    assert_same(pulses, frame)
+    assert bad_lines == 1
+    with pytest.raises(PdwkitError, match="line 11"):
+        list(open_capture(path).batches())
+
+
+def test_the_first_five_bad_lines_are_each_shown(caplog):
+    decode(CSV + "".join(f"bad{number}\n" for number in range(1, 8)), size=10**6)
+    assert re.findall(r"bad(\d)", caplog.text) == list("12345")

@@ -185,6 +185,27 @@ def test_a_slow_source_is_in_the_log_and_can_be_named_before_a_batch_fills(start
     assert "log of another stream" in capsys.readouterr().err
 
 
+def test_an_emitter_can_be_named_once_seen_in_a_library_that_is_new(start, tmp_path):
+    log, library = tmp_path / "log", tmp_path / "site.json"
+    running = start("-", "--out", log, "--checkpoint-every", 1000, "--library", library)
+    running.process.stdin.write(PULSES[:400].write_csv().encode())
+    running.process.stdin.flush()
+    running.line_with("no such library", "stderr")
+    running.line_with('"new"')
+    assert main(["library", "add", str(library), str(log), "--name=Ferry", "--emitter=p0"]) == 0
+    assert json.loads(running.line_with("Ferry"))["event"] == "identified"
+
+
+def test_a_checkpoint_keeps_a_header_that_waits_for_its_rows(tmp_path, capsys):
+    path = tmp_path / "a.csv"
+    rest = PULSES[1000:].select(rf_ghz=pl.col("rf_mhz") / 1000, toa_us="toa_us")
+    for rows in (0, 1000, 2000):
+        path.write_text(PULSES[:1000].write_csv() + rest[:rows].write_csv())
+        stream(capsys, path, "--checkpoint", tmp_path / "state", "--out", tmp_path / "log")
+    log = pdwkit.read_log(tmp_path / "log").sort("row").collect()
+    np.testing.assert_allclose(log.select(PULSES.columns), PULSES, rtol=1e-12)
+
+
 def test_a_closed_output_pipe_ends_the_stream_cleanly(tmp_path):
     command = [sys.executable, "-m", "pdwkit", "stream", "-", "--out", str(tmp_path)]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -283,7 +304,7 @@ def test_a_tcp_listener_survives_a_dropped_connection(start):
     for data in (cut, wrong, no_header, PULSES[200:].write_ipc_stream(None).getvalue()):
         with socket.create_connection(("127.0.0.1", port)) as connection:
             connection.sendall(data)
-        running.line_with("connection has ended", "stderr")
+        assert f":{port}:" in running.line_with("connection has ended", "stderr")
     summary = running.stop()
     assert (summary["pulses"], summary["breaks"], summary["bad_lines"]) == (3000, 5, 2)
 

@@ -15,11 +15,13 @@ from pdwkit.io.codes import codes, label_values
 from pdwkit.io.convert import Converter, day_count, origin_count
 from pdwkit.io.memory import NAME, table_of
 from pdwkit.io.messages import quoted, reading_errors
+from pdwkit.io.names import unit_in
 from pdwkit.io.options import FIELDS, ReadOptions
 from pdwkit.io.table import Table, row_count
 from pdwkit.io.understand import check_one_sensor, sensor_column, understand, unnamed_sensors
+from pdwkit.io.units import SAMPLES
 from pdwkit.pulses import FrequencyKind, Pulses
-from pdwkit.readings import Reading
+from pdwkit.readings import ColumnUse, Reading
 
 MAX_SENSORS = 64
 # Late pulses step back too. So a counter that is not in whole units is believed only if its wrap
@@ -50,7 +52,8 @@ class ChunkReader:
     """Turns tables in memory into pulses, with rows numbered on from one to the next.
 
     The first chunk that holds a time settles the time's column, unit and origin, and each other
-    field is settled by its first values. A chunk that is refused changes nothing.
+    field is settled by its first values, and again if its column gives way to another. A chunk
+    that is refused changes nothing.
 
     >>> reader = ChunkReader()
     >>> _ = reader.read({"toa_ms": [1.0, 2.0]})
@@ -62,6 +65,8 @@ class ChunkReader:
     converter: Converter = field(default_factory=lambda: Converter(Reading(name=NAME)))
     rows_left_out: int = 0
     dated: bool = False
+    # What a row of units said of each column when a field was last settled.
+    units_below: dict[str, str] = field(default_factory=dict)
     # The values of the column named by --sensor; and without that, of each that may be one.
     receivers: list[str] = field(default_factory=list)
     sensors: dict[str, str] = field(default_factory=dict)
@@ -122,13 +127,21 @@ class ChunkReader:
 
     def _read(self, table: Table, frame: pl.DataFrame) -> Pulses:
         notes: list[str] = []
-        settled = {use.field: table.column(use.column) for use in self.converter.reading.columns}
+        uses = self.converter.reading.columns
+        settled = {
+            use.field: use.column
+            for use in uses
+            if use.column in table.columns
+            and table.units.get(use.column) == self.units_below.get(use.column)
+        }
         columns = settled
-        if not settled or (len(settled) < len(FIELDS) and len(settled) < frame.width):
+        if len(settled) < max(len(uses), min(len(FIELDS), frame.width)):
             options = replace(self.options, column=self.options.columns | settled)
             columns = choice.choose_columns(table, options, notes)
+        if gone := [use for use in uses if use.field not in columns]:
+            raise _changed(table, gone[0], "is gone, and no other column takes its place")
         block = choice.selected(table, frame, columns)
-        dated = self.dated if settled else choice.is_dated(block["toa"])
+        dated = self.dated if "toa" in settled else choice.is_dated(block["toa"])
         if not choice.is_plain(block.schema):
             block = choice.numbers(block, table, columns, dated, self.rows)
         sensors = self._sensors(table)
@@ -137,7 +150,8 @@ class ChunkReader:
                 f: name for f, name in columns.items() if f in settled or len(finite(block[f]))
             }
             if len(heard) > len(settled):
-                self._settle(table, block, heard, dated, notes)
+                new = {f: name for f, name in heard.items() if f not in settled}
+                self._settle(table, block, new, dated, notes)
             self._watch_for_a_wrap(times)
             pulses = self.converter.pulses(block)
         else:
@@ -151,7 +165,7 @@ class ChunkReader:
         self,
         table: Table,
         block: pl.DataFrame,
-        columns: dict[str, str],
+        new: dict[str, str],
         dated: bool,
         notes: list[str],
     ) -> None:
@@ -159,11 +173,22 @@ class ChunkReader:
         before = self.converter.reading
         uses = {use.field: use for use in before.columns}
         # The time comes first, as ever, in the unit that it has.
-        new = {f: name for f, name in columns.items() if f == "toa" or f not in uses}
-        units = {"toa": uses["toa"].unit} if uses else {}
-        options = replace(self.options, unit=self.options.units | units)
-        reading = understand(table, new, options, dated, lambda f: finite(block[f]), notes)
-        uses = {use.field: use for use in reading.columns} | uses
+        columns, units = new, self.options.units
+        if "toa" not in new:
+            columns, units = {"toa": uses["toa"].column} | new, units | {"toa": uses["toa"].unit}
+        options = replace(self.options, unit=units)
+        reading = understand(table, columns, options, dated, lambda f: finite(block[f]), notes)
+        for use in reading.columns:
+            if use.field in new and use.field in uses:
+                self._check_change(table, uses[use.field], use, reading)
+                notes.append(
+                    f"From row {self.rows + 1:,} on, the {choice.WORDS[use.field]} is column "
+                    f"{quoted(use.column)}, in {use.unit}."
+                )
+        if "toa" in new:
+            self.last_time, self.longest_gap = None, 0.0
+        uses |= {use.field: use for use in reading.columns}
+        self.units_below = dict(table.units)
         if before.columns:
             rf = reading if "rf" in new else before
             reading = replace(before, frequency_kind=rf.frequency_kind, centre_mhz=rf.centre_mhz)
@@ -178,6 +203,17 @@ class ChunkReader:
         )
         for note in notes:
             log.info("%s", note)
+
+    def _check_change(self, table: Table, old: ColumnUse, new: ColumnUse, reading: Reading) -> None:
+        """Refuse a field's new column if its values could not be compared with the earlier ones."""
+        before, gives_way = self.converter.reading, f"gives way to {quoted(new.column)}"
+        written = table.units.get(new.column) or unit_in(new.column, new.field)
+        if new.field in self.options.units and written not in (None, SAMPLES, new.unit):
+            raise _changed(table, old, f"{gives_way} in {written}, and --unit says {new.unit}")
+        if new.field == "toa" and before.wrap_ticks and new.unit != old.unit:
+            raise _changed(table, old, f"{gives_way}, whose counter may wrap elsewhere")
+        if new.field == "rf" and reading.frequency_kind != before.frequency_kind:
+            raise _changed(table, old, f"{gives_way}, which holds {reading.frequency_kind}s")
 
     def _sensors(self, table: Table) -> dict[str, str]:
         seen = dict(self.sensors)
@@ -212,3 +248,10 @@ class ChunkReader:
         self.last_time = float(times[-1])
         self.has_stepped_back |= bool(steps.min() < 0)
         self.longest_gap = max(self.longest_gap, float(steps.max()))
+
+
+def _changed(table: Table, use: ColumnUse, problem: str) -> PdwkitError:
+    return PdwkitError(
+        f"{table.name}: its columns have changed: {quoted(use.column)} {problem}. "
+        "Keep to the first columns, or start a new stream for these."
+    )

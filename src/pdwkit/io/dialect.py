@@ -2,6 +2,7 @@
 
 import csv
 import re
+from functools import partial
 
 from pdwkit.io.cells import is_value
 from pdwkit.io.header import COMMENT_MARKS
@@ -55,13 +56,16 @@ def split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]
             if len(row) > width == len(names := re.split(r"\s\s+|\t", lines[index].strip())):
                 rows[index] = names
         return rows, list(range(1, len(lines) + 1))
-    rows, ends = [], []
-    whole = (line.replace("\r", "") for line in lines)
-    reader = csv.reader(whole, delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        rows.append([cell.strip() for cell in row])
-        ends.append(reader.line_num)
-    return rows, ends
+    whole = [line.replace("\r", "") for line in lines]
+    read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    try:
+        reader = read(whole, strict=True)
+        found = [(row, reader.line_num) for row in reader]
+    except csv.Error:
+        # A stray quote spoils no line but its own.
+        alone = (next(read([line[: csv.field_size_limit()]]), []) for line in whole)
+        found = [(row, number) for number, row in enumerate(alone, start=1)]
+    return [[cell.strip() for cell in row] for row, _ in found], [end for _, end in found]
 
 
 def _mixes_tabs_and_spaces(line: str) -> bool:

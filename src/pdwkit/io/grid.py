@@ -1,5 +1,6 @@
 """The cells of a text file or a sheet, below its header, as typed rows."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from pdwkit.io.names import meaning
 
 # Dashes make a rule under a header, or a row of units that has none.
 _NOTHING = r"^[-=_]*$"
+_MADE_UP = re.compile(r"^column_\d+$| \(\d+\)$")
 _CODE = r"^\s*(0[0-9]+|[0-9]{20,})\s*$"
 
 
@@ -30,10 +32,10 @@ class Grid:
         blank = pl.all_horizontal(cell.str.contains(_NOTHING) for cell in text)
         marked = pl.any_horizontal(first.str.starts_with(mark) for mark in COMMENT_MARKS)
         comment = marked & ~(first.str.contains(NUMBERED) & _holds_a_number(text[1:]))
-        again = pl.all_horizontal(
-            self.header.headed,
-            *(cell == name for cell, name in zip(text[:2], self.header.names, strict=False)),
-        )
+        # Every name counts, since a header with its columns in another order is not the same.
+        pairs = zip(text, self.header.names, strict=False)
+        same = [cell == name for cell, name in pairs if not _MADE_UP.search(name)]
+        again = pl.all_horizontal(self.header.headed and bool(same), *same)
         return cells.select(~(blank | comment | again)).to_series()
 
     def typed(self, cells: pl.DataFrame, is_row: pl.Series) -> pl.DataFrame:

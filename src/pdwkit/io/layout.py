@@ -27,6 +27,8 @@ def first_lines(head: bytes) -> list[bytes]:
 class Layout:
     """`above` lines stand before the first row, and `has_values` says that a row has been seen.
 
+    With `fits_a_row`, one of the first rows has a cell for each name.
+
     >>> layout = Layout.of([b"Site 4\\n", b"toa;pw\\n", b"1,5;2\\n"], wanted=())
     >>> layout.header.names, layout.separator, layout.mark, layout.above
     (['toa', 'pw'], ';', ',', 2)
@@ -37,6 +39,7 @@ class Layout:
     mark: Mark | None
     above: int
     has_values: bool
+    fits_a_row: bool
 
     @classmethod
     def of(cls, lines: list[bytes], wanted: Collection[str]) -> Self:
@@ -45,12 +48,14 @@ class Layout:
         separator = separator_of(texts)
         rows, ends = split(texts, separator)
         header = find_header(rows, wanted)
-        sample = [cell for row in rows[header.body : header.body + SAMPLE_ROWS] for cell in row]
+        body, width = rows[header.body : header.body + SAMPLE_ROWS], len(header.names)
+        sample = [cell for row in body for cell in row]
+        fits = any(len(row) >= width and not any(row[width:]) for row in body)
         mark = decimal_mark(sample)
         if mark is None and separator == ";" and any("," in cell for cell in sample):
             mark = ","
         above = ends[header.body - 1] if header.body else 0
-        return cls(header, separator, mark, above, any(map(is_value, sample)))
+        return cls(header, separator, mark, above, any(map(is_value, sample)), fits)
 
     @property
     def text_schema(self) -> pl.Schema:

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError
-from pdwkit.identify.library import Library, load_contents
+from pdwkit.identify.library import BUILT_IN, Library, load_contents
 from pdwkit.options import Options
 from pdwkit.pulses import FrequencyKind
 from pdwkit.recognize.describer import Describer
@@ -24,7 +25,13 @@ class Experts:
     """All that a stream consults and does not store."""
 
     def __init__(self, options: Options) -> None:
-        self.stages = Stages(options)
+        # A stream may start with no library, and have its emitters named as they come.
+        path = options.library
+        is_to_come = path and str(path) != BUILT_IN and not Path(path).exists()
+        self.stages = Stages(
+            replace(options, library=None, receiver=None) if is_to_come else options
+        )
+        self.stages.options = options
         self.frequency_kind: FrequencyKind | None = None
         self._stamp: object = None
         self._chooses_correction = False
@@ -47,7 +54,8 @@ class Experts:
             contents = load_contents(options.library)
             self.stages.library = Library(contents, options.receiver)
         except PdwkitError as error:
-            logging.getLogger("pdwkit").warning("The library stays as last read. %s", error)
+            state = "stays as last read" if self.stages.library else "is read once it is there"
+            logging.getLogger("pdwkit").warning("The library %s. %s", state, error)
             return False
         self._chooses_correction = bool(contents.receivers) and options.receiver is None
         return True

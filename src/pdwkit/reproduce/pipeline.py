@@ -108,7 +108,6 @@ def run(size: Size, seed: int, folder: Path, progress: Progress = silent) -> Fin
     test_seeds = range(first, first + size.test_episodes)
     training_seeds = range(test_seeds.stop, test_seeds.stop + size.training_episodes)
     work = folder / "progress"
-    record = work / "trials.json"
 
     _log.info(f"Table 2: searching for thresholds on {size.training_episodes} episodes.")
     episodes = [Episode.simulated("paper", number) for number in training_seeds]
@@ -119,7 +118,7 @@ def run(size: Size, seed: int, folder: Path, progress: Progress = silent) -> Fin
         batch=_PAPER.batch,
         trials=size.box_trials,
         seed=seed,
-        record=record,
+        record=work / "box-trials.json",
         progress=progress,
     )
     thresholds = box_trials[-1].values
@@ -146,6 +145,7 @@ def run(size: Size, seed: int, folder: Path, progress: Progress = silent) -> Fin
     for cell in TUNED_CELLS:
         _log.info(f"Tables 7 and 8: searching for the settings of the {cell.upper()}.")
         plan = Plan(ModelSettings(cell, preset=size.preset), size.trial_epochs, seed)
+        record = work / f"{cell}-trials.json"
         model_trials[cell] = search_model(
             few, plan, trials=size.model_trials, record=record, progress=progress
         )

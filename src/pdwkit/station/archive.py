@@ -112,13 +112,18 @@ class Archive:
             if is_slow or last:
                 origin_ns = self.pipeline.reading.time_origin_ns
                 self.saved.log.show_open(out, origin_ns, self.pipeline.waiting())
-            emitters = [sighting.latest for sighting in self.pipeline.sightings]
-            with replacing(out / EMITTERS_FILE) as temporary:
-                write_emitters(temporary, self.pipeline.reading, emitters)
+            self.list_emitters()
         # Rows that were not shown are news until the source slows down.
         self._saved_rows, self._has_news = self.pipeline.reading.rows, not is_slow
         rest_s = (monotonic() - start_s) * (1 / _SAVING_SHARE - 1)
         self._due_s = monotonic() + max(self._keeping.checkpoint_every, rest_s)
+
+    def list_emitters(self) -> None:
+        """Renew emitters.json, from which `pdwkit library add` names them."""
+        if out := self._keeping.out:
+            emitters = [sighting.latest for sighting in self.pipeline.sightings]
+            with replacing(out / EMITTERS_FILE) as temporary:
+                write_emitters(temporary, self.pipeline.reading, emitters)
 
     @property
     def _ids(self) -> int:

@@ -66,12 +66,12 @@ class Station:
         for step in feed:
             rows = pipeline.reading.rows
             self._archive.saved.position = step.position
-            self._give(pipeline.take(step.chunks) if step.chunks else [])
+            is_slow = feed.is_live and step.is_all
+            self._give(pipeline.take(step.chunks) if step.chunks else [], is_slow)
             now_s = monotonic()
             heard_s = now_s if pipeline.reading.rows > rows else heard_s
-            is_slow = feed.is_live and step.is_all
             if is_slow and now_s >= due_s:
-                self._give(pipeline.flush(silent_s=now_s - heard_s))
+                self._give(pipeline.flush(silent_s=now_s - heard_s), is_slow)
                 rest_s = (monotonic() - now_s) * (1 / _FLUSHING_SHARE - 1)
                 due_s = monotonic() + max(flush_s, min(rest_s, _LONGEST_REST_S))
             self._archive.commit_if_due(is_slow=is_slow)
@@ -90,6 +90,8 @@ class Station:
         finally:
             self._archive.commit(last=True)
 
-    def _give(self, found: Sequence[events.Event]) -> None:
+    def _give(self, found: Sequence[events.Event], is_slow: bool) -> None:
         self._archive.record(found)
+        if is_slow and any(event["event"] == "new" for event in found):
+            self._archive.list_emitters()  # whoever sees an emitter can name it at once
         self._display.show(found)

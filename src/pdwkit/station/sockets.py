@@ -5,7 +5,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Self
 from urllib.parse import urlsplit
@@ -69,6 +69,8 @@ def from_tcp(address: Address, closed: threading.Event) -> Iterator[Piece]:
     """Yield what one connection after another sends."""
     for connection in (_accepted if address.listens else _dialled)(address, closed):
         with connection:
+            if address.listens:
+                address = replace(address, port=connection.getsockname()[1])
             connection.settimeout(_POLL_S)
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             for option, value in _KEEP_ALIVE.items():
@@ -144,9 +146,9 @@ def from_zmq(address: Address, is_samples: bool, closed: threading.Event) -> Ite
             (source.bind if address.listens else source.connect)(f"tcp://{address.place}")
         except zmq.ZMQError as error:
             raise _refusal(address, zmq.strerror(error.errno or 0)) from error
-        place = source.getsockopt_string(zmq.LAST_ENDPOINT).removeprefix("tcp://")
-        verb = "Listening on" if address.listens else "Reading from"
-        log.info("%s %s://%s.", verb, address.scheme, printable(place))
+        port = source.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2]
+        address = replace(address, port=int(port))
+        log.info("%s %s.", "Listening on" if address.listens else "Reading from", address)
 
         is_text = None
         while not closed.is_set():

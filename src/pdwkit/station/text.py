@@ -3,9 +3,10 @@
 import codecs
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import polars as pl
 
@@ -15,28 +16,31 @@ from pdwkit.io.columns import choose_columns, is_dated, selected
 from pdwkit.io.grid import Grid
 from pdwkit.io.layout import HEAD_BYTES, OVERFLOW, Layout, first_lines
 from pdwkit.io.messages import listed, quoted
-from pdwkit.io.names import meaning, plain, spellings
 from pdwkit.io.options import NONE, ReadOptions
 from pdwkit.io.table import Table
 from pdwkit.io.understand import sensor_column
-from pdwkit.live.notes import note_fault
+from pdwkit.live.notes import TOLD_EACH, note_fault
+from pdwkit.station.headers import cut_at_headers, fields_of
 
 # With so many lines in hand and no field named, no header is still to come.
 _LINES_WITHOUT_A_HEADER = 50
 _SAMPLE_BYTES = 1 << 15
+# A remark may name so many fields by chance, as "time and frequency locked" does.
+_FIELDS_BY_CHANCE = 2
 _JSON_LIST = re.compile(rb"\s*\[\s*\{")
 _QUOTED_CELL = r'"[^"]*"'
 
 
 @dataclass
 class TextDecoder:
-    """Each connection may bring a header of its own; one that does not keeps the last.
+    """A header may come at any line, and holds until the next, in later connections too.
 
     JSON Lines have no `layout`. Their `keys` are in use, and are blank in lines that lack them.
     """
 
     layout: Layout | None = None
     keys: list[str] = field(default_factory=list)
+    unused_keys: list[str] = field(default_factory=list)
     at_start: bool = True
     pending: bytes = b""
     overlong: bool = False
@@ -50,6 +54,24 @@ class TextDecoder:
     def push(self, data: bytes, name: str, options: ReadOptions, last: bool) -> Iterator[Table]:
         """Take more bytes, and yield the rows of the lines that they complete."""
         data = self._whole_lines(data + b"\n" * last, name)
+        if not self.at_start and (frame := self._typed(data)) is not None:
+            yield self._table(frame, name, options)
+            return
+        may_have_headers = self.layout or self.at_start
+        parts = cut_at_headers(data, self.layout, options) if may_have_headers else [data]
+        for number, part in enumerate(parts, start=1):
+            self.at_start |= number > 1
+            yield from self._part(part, name, options, last or number < len(parts))
+
+    def cut(self, name: str) -> None:
+        """Drop a line that has not ended, and expect a header. One that waits for rows is kept."""
+        held, line_end, unfinished = self.pending.rpartition(b"\n")
+        if not self.at_start:
+            self._skip_lines(name, [unfinished])
+        self.pending, self.overlong, self.at_start = held + line_end, False, True
+
+    def _part(self, data: bytes, name: str, options: ReadOptions, last: bool) -> Iterator[Table]:
+        """Yield the rows of lines among which there is no second header."""
         if self.at_start:
             if (
                 body := self._body(data.removeprefix(codecs.BOM_UTF8), name, options, last)
@@ -66,12 +88,6 @@ class TextDecoder:
                 table = self._json(lines, name, options)
             if table:
                 yield table
-
-    def cut(self, name: str) -> None:
-        """Drop a line that has not ended, and expect a header."""
-        if not self.at_start:
-            self._skip_lines(name, [self.pending])
-        self.pending, self.overlong, self.at_start = b"", False, True
 
     def _whole_lines(self, data: bytes, name: str) -> bytes:
         if b"\r" in data:
@@ -97,7 +113,7 @@ class TextDecoder:
         is_enough = last or len(lines) > _LINES_WITHOUT_A_HEADER
         objects = [json_lines.object_in(line) for line in lines]
         # A source may print a banner first, or be in the middle of a line when we join it.
-        timed = [i for i, keys in enumerate(objects) if "toa" in _fields(keys or (), options)]
+        timed = [i for i, keys in enumerate(objects) if "toa" in fields_of(keys or (), options)]
         if timed or (is_enough and any(objects[-2:])):
             above = lines[: min(timed, default=0)]
             self._skip_lines(name, above)
@@ -106,7 +122,9 @@ class TextDecoder:
 
         layout = Layout.of(lines, options.columns.values())
         header = layout.header
-        is_named = header.headed and bool(_fields(header.names, options))
+        may_be_a_remark = self.layout and layout.has_values and not layout.fits_a_row
+        by_chance = _FIELDS_BY_CHANCE if may_be_a_remark else 0
+        is_named = header.headed and len(fields_of(header.names, options)) > by_chance
         is_known = is_named or self.layout or any(map(str.isdecimal, options.columns.values()))
         has_rows = layout.has_values and (header.headed or len(lines) > 1)
         if not (
@@ -115,23 +133,29 @@ class TextDecoder:
             return None
         if self.layout and not is_named:
             return data
-        self.layout = layout if header.names else None
+        self.layout, self.dated = layout if header.names else None, None
         return data[sum(map(len, lines[: layout.above])) :]
 
     def _delimited(
         self, data: bytes, name: str, options: ReadOptions, layout: Layout
     ) -> Table | None:
-        data = layout.regular(data)
-        frame = layout.typed(data, self._schema) if self._schema else None
-        if (
-            frame is None
-            or layout.has_short_lines(data, frame)
-            or (b'"' in data and data.count(b"\n") != len(frame))  # a stray quote swallows lines
-        ):
-            frame = self._whole_rows(data, name, layout)
-        if frame.is_empty():
+        if (frame := self._typed(data)) is None:
+            frame = self._whole_rows(layout.regular(data), name, layout)
+        return None if frame.is_empty() else self._table(frame, name, options)
+
+    def _typed(self, data: bytes) -> pl.DataFrame | None:
+        """Return lines of CSV that are all rows like the last."""
+        if not ((layout := self.layout) and self._schema and data):
             return None
-        header = layout.header
+        frame = layout.typed(data := layout.regular(data), self._schema)
+        if frame is None or frame.is_empty() or layout.has_short_lines(data, frame):
+            return None
+        # A stray quote swallows lines.
+        return None if b'"' in data and data.count(b"\n") != len(frame) else frame
+
+    def _table(self, frame: pl.DataFrame, name: str, options: ReadOptions) -> Table:
+        assert self.layout
+        header = self.layout.header
         table = Table(name=name, frame=frame, units=header.units, headed=header.headed)
         frame = self._with_numbers(table, frame, options)
         self._schema = frame.schema
@@ -163,7 +187,7 @@ class TextDecoder:
         if frame.is_empty():
             return None
         blank = [key for key in self.keys if key not in frame.columns]
-        found = {"toa", *_fields(frame.columns + blank, options)}
+        found = {"toa", *fields_of(frame.columns + blank, options)}
         awaited = [
             key
             for quantity, key in options.columns.items()
@@ -176,13 +200,24 @@ class TextDecoder:
         table = Table(name=name, frame=frame)
         used = [*choose_columns(table, options, []).values(), sensor_column(table, options)]
         self.keys += [key for key in used if key and key not in self.keys + awaited]
+        self._tell_of_new_keys(frame, name, options)
         return replace(table, frame=self._with_numbers(table, frame, options))
+
+    def _tell_of_new_keys(self, frame: pl.DataFrame, name: str, options: ReadOptions) -> None:
+        """Lines that have a field under another key than the first lose it, so say that."""
+        used = {each: key for key in self.keys for each in fields_of([key], options)}
+        for key in (key for key in frame.columns if key not in self.keys + self.unused_keys):
+            for first in (used[each] for each in fields_of([key], options) if each in used):
+                if (frame[first].is_null() & frame[key].is_not_null()).any():
+                    self.unused_keys.append(key)
+                    note = "%s: lines have key %s in place of %s, and it is not read. Send one key."
+                    logging.getLogger("pdwkit").warning(note, name, quoted(key), quoted(first))
 
     def _objects(self, data: bytes, name: str, options: ReadOptions) -> pl.DataFrame:
         """Return a row for each line that is an object, with no list or object for a field."""
         with suppress(PdwkitError, pl.exceptions.PolarsError):
             frame = json_lines.parse(data, name, 1)
-            if not _fields((each.name for each in frame if each.dtype.is_nested()), options):
+            if not fields_of((each.name for each in frame if each.dtype.is_nested()), options):
                 return frame
         lines = [(line, _is_row(line, options)) for line in data.splitlines()]
         self._skip_lines(name, [line for line, is_row in lines if not is_row])
@@ -217,23 +252,14 @@ class TextDecoder:
         self._skip(name, [line.decode(errors="replace").strip() for line in lines if line.strip()])
 
     def _skip(self, name: str, texts: list[str], where: str = "") -> None:
-        if texts:
-            self.bad_lines += len(texts)
-            note = f"{name}: a bad line was skipped: {where}{quoted(texts[0])}"
-            note_fault(note, self.bad_lines - len(texts), self.bad_lines)
+        before, self.bad_lines = self.bad_lines, self.bad_lines + len(texts)
+        counts = [*range(before + 1, self.bad_lines)[:TOLD_EACH], self.bad_lines] if texts else []
+        for told, count in pairwise([before, *counts]):
+            text = quoted(texts[count - before - 1])
+            note_fault(f"{name}: a bad line was skipped: {where}{text}", told, count)
 
 
 def _is_row(line: bytes, options: ReadOptions) -> bool:
     values = json_lines.object_in(line)
     nested = (key for key, value in (values or {}).items() if isinstance(value, list | dict))
-    return values is not None and not _fields(nested, options)
-
-
-def _fields(names: Iterable[str], options: ReadOptions) -> set[str]:
-    """Return the fields that columns of these names hold."""
-    stated, found = options.columns, set()
-    for name in names:
-        found |= {each for each in stated if plain(stated[each]) in spellings(name)}
-        if (known := meaning(name)) and known.field not in stated:
-            found.add(known.field)
-    return found
+    return values is not None and not fields_of(nested, options)
