@@ -24,7 +24,7 @@ MIN_PULSES = 6
 KEPT_WAITING, MAX_WAITING_BATCHES = 5000, 64
 _STRAYS_BETWEEN_REVIEWS, _BATCHES_BETWEEN_REVIEWS = 12_000, 16
 # With more gates on the air, one batch has too few pulses of each, so reviews wait for several.
-_GATES_A_BATCH = 64
+_GATES_A_BATCH = 40
 # A small find is left to grow for this many batches.
 _PATIENT_BATCHES = 4
 _BATCHES_TO_SILENCE = 16
@@ -91,7 +91,8 @@ class AutoSorter:
         periods = gates["period"][heard]
         self.search.earn(len(batch), len(periods), int(np.count_nonzero(periods)))
         self.unreviewed_batches += 1
-        early = not last and self.unreviewed_batches * _GATES_A_BATCH < len(periods)
+        pause = min(len(periods) // _GATES_A_BATCH, _BATCHES_BETWEEN_REVIEWS)
+        early = not last and self.unreviewed_batches < pause
         before = gates if early else gates.copy()
         step = Step(batch, assign(gates, batch), np.full(len(batch), NO_EMITTER))
         strays = int(np.count_nonzero(step.places == NO_GATE))
