@@ -86,6 +86,14 @@ def _on_time(gate: np.void, times: FloatArray, tries: float) -> IntArray:
 
 
 @helper
+def _rough_log(value: float) -> float:
+    """Within 0.006, from a float's own bits: a call would cost the loop its registers."""
+    bits = np.float64(value).view(np.int64)
+    fraction = (bits & (2**52 - 1)) * 2.0**-52
+    return float(((bits >> 52) - 1023 + fraction * (1.3466 - 0.3466 * fraction)) * math.log(2))
+
+
+@helper
 def _off_course(gate: np.void, time: float, bearing: float) -> float:
     reach = gate["slope_reach_us"]
     off = (
@@ -180,7 +188,7 @@ def _assign(
             if alone and 0 <= wait * gate["rate"] < 16 and score + gate["least_hazard"] > 0:
                 chosen, chosen_off = number, off
                 break
-            place = (math.log(abs(wait) + 1e-300) - gate["low"][WAIT]) * gate["scale"][WAIT]
+            place = (_rough_log(abs(wait)) - gate["low"][WAIT]) * gate["scale"][WAIT]
             if wait >= 0 and place < BINS:
                 score += (
                     gate["usual"][WAIT] - gate["table"][WAIT, int(max(place, 0.0))] * TABLE_STEP
@@ -188,7 +196,7 @@ def _assign(
             else:
                 # After a silence, one fitting pulse is little; a second soon after is more.
                 silence = min(abs(time - gate["last_near_us"]), abs(time - gate["first_us"]))
-                score -= math.log(silence + 1 / gate["rate"]) + _COMEBACK_COST
+                score -= _rough_log(silence + 1 / gate["rate"]) + _COMEBACK_COST
                 if score <= 0:
                     gate["last_near_us"], gate["near_pulse"] = time, i
             if score > 0:

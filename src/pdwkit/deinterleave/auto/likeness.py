@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from pdwkit.arrays import FloatArray
+from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import middle, turn
 from pdwkit.deinterleave.auto.interleaving import ADJACENT, Interleaving
+from pdwkit.jit import kernel
 from pdwkit.pulses import PA
 
 SAME_BEARING, SAME_FEATURE = 3.0, 2.5
@@ -41,22 +42,44 @@ def drift_deg(slopes: FloatArray | float, silence_us: FloatArray) -> FloatArray:
 def amplitude_evidence(pair: Interleaving) -> float | None:
     """Compare the amplitudes of adjacent pulses."""
     few, many = pair.few, pair.many
-    adjacent = pair.closest[pair.distances[pair.closest] <= ADJACENT * few.interval]
-    # The one pulse at a handover may be a stray, so those beside it may stand in.
-    offsets = [[0]] if pair.together else [[-1], [0], [1]]
-    others_db = many.points[PA].take(pair.nearest[adjacent] + offsets, mode="clip")
-    steps_db = np.fmin.reduce(np.abs(few.points[PA, pair.sample[adjacent]] - others_db))
-    known = np.isfinite(steps_db)
-    if few.roughness_db is None or many.roughness_db is None or not known.any():
+    if few.roughness_db is None or many.roughness_db is None:
         return 0.0
+    rows = np.empty((2, len(pair.closest)))
+    # The one pulse at a handover may be a stray, so those beside it may stand in.
+    places = pair.closest, pair.sample, pair.nearest
+    levels_db, reach_us = (few.points[PA], many.points[PA]), ADJACENT * few.interval
+    if not (count := _steps(levels_db, places, pair.distances, reach_us, not pair.together, rows)):
+        return 0.0
+    steps_db, distances = rows[0, :count], rows[1, :count]
     # A moving beam changes the level in step with the time between two pulses.
-    intervals = np.clip(pair.distances[adjacent[known]] / max(many.interval, 1e-9), 1, ADJACENT)
-    usual_db = (2 if known.sum() > 3 else 4) * min(few.roughness_db, many.roughness_db) + 0.05
-    excess_db = middle(steps_db[known] - usual_db * intervals**0.7)
+    intervals = np.minimum(np.maximum(distances / max(many.interval, 1e-9), 1), ADJACENT)
+    usual_db = (2 if count > 3 else 4) * min(few.roughness_db, many.roughness_db) + 0.05
+    excess_db = middle(steps_db - usual_db * intervals**0.7)
     if excess_db > 0:
         return -SAME_FEATURE if excess_db <= _GAIN_RIPPLE_DB else None
     # Rough amplitudes agree with anything.
-    return SAME_FEATURE if middle(steps_db[known]) < _GAIN_RIPPLE_DB else 0.0
+    return SAME_FEATURE if middle(steps_db) < _GAIN_RIPPLE_DB else 0.0
+
+
+@kernel
+def _steps(
+    levels_db: tuple[FloatArray, FloatArray],
+    places: tuple[IntArray, IntArray, IntArray],
+    distances: FloatArray,
+    reach_us: float,
+    beside: bool,
+    rows: FloatArray,
+) -> int:
+    """List the step in amplitude, and the distance, of the closest pulses that are within reach."""
+    (own, others), (closest, sample, nearest), count = levels_db, places, 0
+    for k in closest:
+        least = math.inf
+        for other in others[max(nearest[k] - beside, 0) : nearest[k] + beside + 1]:
+            step = abs(own[sample[k]] - other)
+            least = step if step < least else least
+        if distances[k] <= reach_us and least < math.inf:
+            rows[0, count], rows[1, count], count = least, distances[k], count + 1
+    return count
 
 
 def alike(pair: Interleaving, axis: int, least_shared: float = 0.2) -> bool | None:

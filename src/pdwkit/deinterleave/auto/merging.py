@@ -10,6 +10,7 @@ from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.assign import NO_GATE
 from pdwkit.deinterleave.auto.candidates import Candidates
 from pdwkit.deinterleave.auto.fitting import fit
+from pdwkit.deinterleave.auto.gates import Gates
 from pdwkit.deinterleave.auto.kinship import Kinship, kinship
 from pdwkit.deinterleave.auto.pieces import BURST_PULSES, Piece
 from pdwkit.deinterleave.auto.step import Step, members_of, renumbered
@@ -37,11 +38,21 @@ def join_kin(
     search = _Search(table, step, steps)
     search.match(np.flatnonzero(due))
     gates["matched_at"][due] = gates["pulses"][due]
+    _drop_needless_cycles(gates)
     if not search.unfused.all():
         table.keep(search.unfused)
         places = renumbered(np.append(search.fused_into, NO_GATE), search.unfused)
         step = replace(step, places=places[step.places])
     return step, tuple(search.merges)
+
+
+def _drop_needless_cycles(gates: Gates) -> None:
+    """What took itself for a burst may prove a bit of a lasting emitter that needs no cycle."""
+    emitters, pulses, timed = gates["emitter"].copy(), gates["pulses"].copy(), gates["period"] > 0
+    for number in timed.nonzero()[0]:
+        plain = pulses[~timed & (emitters == emitters[number])]
+        if plain.max(initial=0) > max(pulses[number], BURST_PULSES):
+            gates["period"][number] = 0
 
 
 class _Search:
@@ -123,10 +134,6 @@ class _Search:
         emitters[emitters == source] = target
         if source >= 0:
             self.merges.append(Merge(source, target))
-        # What took itself for a burst is a bit of a lasting emitter, and needs no cycle.
-        small, large = sorted((self.gates[one], self.gates[other]), key=lambda gate: gate["pulses"])
-        if small["pulses"] <= BURST_PULSES < large["pulses"] and not large["period"]:
-            small["period"] = 0
         if not self._kinship(one, other).interlocked or self.gates["period"][[one, other]].all():
             return
 
