@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from distributed import Client, LocalCluster
@@ -18,19 +19,21 @@ _ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_
 
 def run(data: Path | None, quick: bool) -> None:
     """Time the whole command. A cluster is up and warm before the clock starts."""
+    count = 20 if quick else 100
+    header = ["pulses in each", "workers", "seconds on one", "seconds on two", "gain"]
+    rows = (row for pulses in (100_000, 10_000) for row in _rows(count, pulses))
+    print_table(f"{count} captures", header, rows)
+
+
+def _rows(count: int, pulses: int) -> Iterator[list[object]]:
     with tempfile.TemporaryDirectory() as name:
-        files = [Path(name) / f"{seed}.h5" for seed in range(20 if quick else 100)]
+        files = [Path(name) / f"{seed}.h5" for seed in range(count)]
         for seed, path in enumerate(files):
-            write_table(simulate("modes", seed)[:10_000], path)
+            write_table(simulate("modes", seed, pulses=100_000)[:pulses], path)
         _analyze(files[:1])
-
-        def rows():
-            for place, timed in (("local", _local), ("Dask", _on_dask)):
-                one, two = timed(files, 1), timed(files, 2)
-                yield [place, one, two, f"{one / two:.2f}×"]
-
-        header = ["workers", "seconds on one", "seconds on two", "gain"]
-        print_table(f"{len(files)} captures of 10,000 pulses", header, rows())
+        for place, timed in (("local", _local), ("Dask", _on_dask)):
+            one, two = timed(files, 1), timed(files, 2)
+            yield [f"{pulses:,}", place, one, two, f"{one / two:.2f}×"]
 
 
 def _analyze(files: list[Path], *options: str) -> float:

@@ -74,9 +74,9 @@ def read_receipt(folder: Path) -> Receipt | None:
 
 def unchanged(job: Job) -> Finding | None:
     """Return the results of an earlier run, if this one would give the same."""
-    from pdwkit.io.results import read_results
-
     if job.folder and (receipt := read_receipt(job.folder)) and receipt.format == FORMAT:
+        from pdwkit.io.results import read_results  # only here: the workers wait while it loads
+
         with suppress(PdwkitError):
             if receipt.basis == _basis(job, receipt.files):
                 return Finding(job, "unchanged", *read_results(job.folder))
