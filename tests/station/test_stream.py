@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+import tracemalloc
 from contextlib import closing
 from pathlib import Path
 
@@ -23,6 +24,7 @@ import pdwkit
 from pdwkit.cli import main
 from pdwkit.events import labelled
 from pdwkit.io.tables import write_table
+from pdwkit.live.stored import restore, store
 from pdwkit.pulses import Pulses
 from pdwkit.simulate import simulate
 from pdwkit.simulate.iq import Burst, render
@@ -204,6 +206,16 @@ def test_a_checkpoint_keeps_a_header_that_waits_for_its_rows(tmp_path, capsys):
         stream(capsys, path, "--checkpoint", tmp_path / "state", "--out", tmp_path / "log")
     log = pdwkit.read_log(tmp_path / "log").sort("row").collect()
     np.testing.assert_allclose(log.select(PULSES.columns), PULSES, rtol=1e-12)
+
+
+def test_a_state_is_stored_with_no_copy_of_it_in_memory(tmp_path):
+    state = [np.full(20_000, number) for number in range(100)]
+    tracemalloc.start()
+    store(tmp_path / "a", "state", state)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < sum(each.nbytes for each in state) / 10
+    np.testing.assert_array_equal(restore(tmp_path / "a", "state", list[np.ndarray]), state)
 
 
 def test_a_closed_output_pipe_ends_the_stream_cleanly(tmp_path):

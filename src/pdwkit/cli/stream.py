@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from pdwkit.cli.parameters import DEFAULT_ANALYSIS, DEFAULT_READING, Analysis, Flag, Reading
 from pdwkit.errors import UsageError
 from pdwkit.live.timing import Timing
+from pdwkit.station.heap import share_one_heap
 from pdwkit.station.settings import Keeping
 from pdwkit.station.signals import stop_signals
 
@@ -39,16 +40,15 @@ def stream(
     """
     if not flush > 0:
         raise UsageError(f"--flush: {flush} is not a positive number of seconds. inf is never.")
+    share_one_heap()  # before the imports, whose threads would get heaps of their own
     with stop_signals() as stop:
         from pdwkit.io.chunks import ChunkReader
         from pdwkit.pipeline import State
         from pdwkit.station.archive import Archive, alone_with
         from pdwkit.station.display import JsonLines, LiveTable
         from pdwkit.station.feeds import open_feed
-        from pdwkit.station.heap import share_one_heap
         from pdwkit.station.running import Station
 
-        share_one_heap()
         with alone_with(keeping):
             archive = Archive(keeping, State(options, timing, ChunkReader(reading)))
             reader, position = archive.saved.pipeline.reader, archive.saved.position
