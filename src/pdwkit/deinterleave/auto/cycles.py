@@ -15,6 +15,8 @@ MOST_TRIES = 150_000
 # What it costs to pick a train up anew, in nats. Chance chains in noise earn less.
 _START_COST = 14.0
 _GATE_SIGMAS = 4.0
+# Under a coarse clock most intervals are equal, so their scatter hides the few that are ticks off.
+_SLIP_COST = 3.0
 # The readings kept for each pulse, which differ in where the cycle stands.
 _READINGS = 3
 # After a hit this sure, the pulses that might follow a miss are not worth a look.
@@ -78,7 +80,7 @@ def follow(
     # For each reading: the level that comes next, the reading before, the intervals since then.
     links = np.empty((count * _READINGS, 3), np.int64)
     path = np.empty((count, 3), np.int64)
-    shape = levels, cycle.scatters_us, cycle.lost, cycle.glide_us
+    shape = levels, cycle.scatters_us, cycle.lost, cycle.glide_us, tick
     work = np.zeros(count, np.bool_), scores, links
     length, evidence = _viterbi(times, shape, resumed, float(tries), work, path)
     members, phases, steps = path[count - length :].T
@@ -122,7 +124,7 @@ def _first_from(times: FloatArray, start: int, time: float) -> int:
 @kernel
 def _viterbi(
     times: FloatArray,
-    shape: tuple[FloatArray, FloatArray, float, float],
+    shape: tuple[FloatArray, FloatArray, float, float, float],
     resumed: bool,
     tries: float,
     work: tuple[BoolArray, FloatArray, IntArray],
@@ -133,7 +135,7 @@ def _viterbi(
     A pulse scores the log of how much likelier the cycle makes it than chance does. A start is
     linked as -2 - pulse; `path` holds, until the end, the reading that each start follows.
     """
-    (levels, scatters, lost, glide), (reached, scores, links) = shape, work
+    (levels, scatters, lost, glide, tick), (reached, scores, links) = shape, work
     count, period = len(times), len(levels)
     mean_level = 0.0
     for level in levels:
@@ -181,12 +183,13 @@ def _viterbi(
                 phase = phase + 1 if phase + 1 < period else 0
                 sigma = math.sqrt(variance)
                 spent += 1
-                j = _first_from(times, j, due - _GATE_SIGMAS * sigma)
+                j = _first_from(times, j, due - _GATE_SIGMAS * (sigma + tick))
                 for near in range(j, min(j + 16, count)):
-                    error = (times[near] - due) / sigma
+                    error = (times[near] - due) / (sigma + tick)
                     if error > _GATE_SIGMAS:
                         break
-                    gain = hit + math.log(spacing / sigma) - error * error / 2
+                    misfit = min(((times[near] - due) / sigma) ** 2 / 2, _SLIP_COST + error**2 / 2)
+                    gain = hit + math.log(spacing / sigma) - misfit
                     sure |= gain > _SURE_HIT
                     interval = (times[near] - times[i]) / step
                     slot = near * _READINGS
