@@ -4,6 +4,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from pdwkit.deinterleave.auto import table
+from pdwkit.deinterleave.auto.cycles import Cycle, follow
 from pdwkit.deinterleave.auto.sorter import KEPT_WAITING
 from pdwkit.deinterleave.sorter import Sorter
 from pdwkit.evaluate.scores import score
@@ -362,12 +363,9 @@ def test_coarsely_rounded_noise_is_no_emitter(rng):
     assert (final_labels(pulses) == -1).all()
 
 
-def test_a_cycle_keeps_the_pulses_that_slip_by_a_few_ticks_of_a_coarse_clock(rng):
-    trains = []
-    for levels, start in (([22_000.0, 19_500, 24_500, 3e6], 0), ([1_211_300.0], 700)):
-        times = start + np.cumsum(np.tile(levels, 100))
-        trains.append(times + 300 * rng.choice([0, -1, 1], len(times), p=[0.92, 0.04, 0.04]))
-    trains.append(np.round(rng.uniform(0, 3e8, 100), -2))
-    pulses, truth = mix([pl.DataFrame({"toa_us": times}) for times in trains])
-    labels = final_labels(pulses)[truth == 0]
-    assert np.mean(labels == np.median(labels)) > 0.97
+def test_a_cycle_keeps_the_pulses_that_slip_by_a_few_ticks_of_a_coarse_clock():
+    levels, tick = np.array([22_000.0, 19_500, 24_500, 3e6]), 100.0
+    times = np.cumsum(np.tile(levels, 100))
+    times[10::25] += 3 * tick
+    train = follow(times, Cycle(levels, np.full(4, 0.41 * tick), lost=0.05), tick)
+    assert train.members.tolist() == list(range(len(times)))

@@ -24,10 +24,10 @@ _OTHER_WIDTH, _CROWD, _OTHER_WIDTHS_SCREENED = 2.0, 4, 8
 
 
 class Candidates:
-    """For one batch, whose first pulse is at `start_us`."""
+    """For one batch, in which each gate has so many pulses."""
 
-    def __init__(self, table: GateTable, start_us: float) -> None:
-        self._table, self._start_us = table, start_us
+    def __init__(self, table: GateTable, counts: IntArray) -> None:
+        self._table, self._counts = table, counts
         self._courses = _courses(table.gates)
 
     def fused(self, number: int, gone: int) -> None:
@@ -44,7 +44,7 @@ class Candidates:
         near = (apart <= _NEAR_BEARING).nonzero()[0]
         near = near[apart[near].argsort(kind="stable")]
         doubts = apart[near].clip(0)
-        _screen(table.gates, table.rings, table.written, number, near, self._start_us, doubts)
+        _screen(table.gates, table.rings, table.written, number, near, self._counts, doubts)
         order = doubts.argsort()
         alike, possible = doubts[order].searchsorted([_OTHER_WIDTH, np.inf])
         count = min(possible, alike + 1 + (possible - alike < _CROWD), _MOST_CANDIDATES)
@@ -64,7 +64,7 @@ def _screen(
     written: IntArray,
     number: int,
     others: IntArray,
-    start_us: float,
+    counts: IntArray,
     doubts: FloatArray,
 ) -> None:
     """Add to the doubt that each other gate's bearing leaves: inf for one that is ruled out."""
@@ -81,11 +81,11 @@ def _screen(
             continue
         met, ruled_out, unlike = _encounter(rings, written, own, other)
         # A change of mode may lie further back in this batch than the histories reach.
-        long = max(own["pulses"], other["pulses"]) > HISTORY_PULSES
+        long = max(counts[number], counts[others[k]]) > HISTORY_PULSES and counts[others[k]] > 0
         if signature and not ruled_out:
             silence = abs(other["last_us"] - own["last_us"]) * own["rate"]
             doubts[k] = -1 / (1 + silence)
-        elif not ruled_out and (met or (long and other["last_us"] > start_us)):
+        elif not ruled_out and (met or long):
             doubts[k] = doubt + unlike + _OTHER_WIDTH * (not width)
 
 

@@ -124,7 +124,9 @@ class _Judge:
     def _timed(self, piece: Piece) -> list[Find]:
         """Return the trains in a piece, if only a cycle keeps them from their like."""
         found = timed_bursts(piece, self.min_pulses) if self._is_past_burst(piece) else []
-        if found := found or related_clocks(piece, self.min_pulses):
+        if not found and not self.search.crowded:
+            found = related_clocks(piece, self.min_pulses)
+        if found:
             return [Find(piece[members], cycle) for members, cycle in found]
         return self._rival_trains(piece) if clash_share(piece) >= MIXED_SHARE else []
 

@@ -63,8 +63,8 @@ class _Search:
         self.fused_into = np.arange(len(self.gates))
         self.merges: list[Merge] = []
         self.unfused = np.ones(len(self.gates), np.bool_)
-        self._candidates = Candidates(table, step.pulses.toa_us[:1].min(initial=np.inf))
         self._members = members_of(step.places, len(self.gates))
+        self._candidates = Candidates(table, np.array([len(own) for own in self._members]))
         self._seen: dict[int, tuple[Pulses, Piece]] = {}
         self._kinships: defaultdict[int, dict[int, Kinship]] = defaultdict(dict)
         self._near: dict[int, list[int]] = {}
