@@ -59,6 +59,7 @@ def test_no_imports_run_in_a_circle(imports):
     ("work", "unwanted"),
     [
         ("pdwkit.cli.main(['analyze', '--help'])", "numpy numba polars"),
+        ("import pdwkit.survey.running", "numpy numba polars"),
         ("pdwkit.analyze({'toa_us': range(99)}, library='dfs')", "torch sklearn h5py pandas"),
     ],
 )

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+# The name of the library that needs no file.
+BUILT_IN = "dfs"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:

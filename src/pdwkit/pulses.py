@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,6 @@ FEATURES = ("rf_mhz", "pw_us", "pa_db", "aoa_deg")
 RF, PW, PA, AOA = range(len(FEATURES))
 FULL_CIRCLE_DEG = 360.0
 NO_EMITTER = -1
-
-FrequencyKind = Literal["carrier", "offset"]
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """How an input was understood."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from pdwkit.pulses import FrequencyKind
+FrequencyKind = Literal["carrier", "offset"]
 
 
 @dataclass(frozen=True)

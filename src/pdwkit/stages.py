@@ -7,7 +7,7 @@ from pdwkit.deinterleave.sorter import Sorter
 from pdwkit.emitters import Emitter
 from pdwkit.identify.library import load_library
 from pdwkit.options import Options
-from pdwkit.pulses import FrequencyKind
+from pdwkit.readings import FrequencyKind
 from pdwkit.recognize.models import load_model
 from pdwkit.settings import Settings, load_settings
 

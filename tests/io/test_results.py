@@ -9,9 +9,9 @@ import sigmf
 from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError
 from pdwkit.io.capture import open_capture
+from pdwkit.io.folders import check_writable
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.results import open_results, read_results, write_results
-from pdwkit.io.tables import check_writable
 
 EMITTERS = (
     Emitter(id=0, pulses=1, first_toa_us=0.0, last_toa_us=1.0, pri_levels_us=(1.0, 2.0)),

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from pdwkit.cli.parameters import DEFAULT_ANALYSIS, DEFAULT_READING, Analysis, Reading
 from pdwkit.cli.progress import progress_bar
 from pdwkit.errors import UsageError
+from pdwkit.io.folders import check_writable
 
 
 def analyze(
@@ -38,8 +39,6 @@ def analyze(
         raise UsageError("Name a file to analyse, as in: pdwkit analyze capture.csv")
     if workers is not None and (workers < 1 or scheduler):
         raise UsageError("--workers is a count of 1 or more, and is not for use with --scheduler.")
-
-    from pdwkit.io.tables import check_writable
 
     if out is not None:
         check_writable(out)

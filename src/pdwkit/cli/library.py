@@ -185,7 +185,7 @@ def adapt(
 
 
 def _check_editable(library: Path) -> None:
-    from pdwkit.identify.library import BUILT_IN
+    from pdwkit.identities import BUILT_IN
 
     if str(library) == BUILT_IN:
         raise UsageError(f"{BUILT_IN} is built in and cannot be changed. Name a file of your own.")

@@ -22,7 +22,8 @@ from pdwkit.io.messages import listed, printable, reading_errors
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.results import EMITTERS_FILE, read_results
 from pdwkit.io.tables import load_table
-from pdwkit.pulses import NO_EMITTER, FrequencyKind
+from pdwkit.pulses import NO_EMITTER
+from pdwkit.readings import FrequencyKind
 
 # Reading a row takes about 50 µs. A longer table is pulses, or wants thinning.
 _MOST_SHEET_ROWS = 200_000

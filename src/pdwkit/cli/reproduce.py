@@ -67,7 +67,7 @@ def transfer(
 
 def _check_ready(folder: Path) -> None:
     """Miss what the last step needs now, and not in an hour."""
-    from pdwkit.io.tables import check_writable
+    from pdwkit.io.folders import check_writable
 
     importlib.import_module("matplotlib")
     check_writable(folder)

@@ -76,7 +76,7 @@ def changed(settings: ModelSettings | None, **options: object) -> ModelSettings:
 
 def check_out(out: Path, inputs: Sequence[Path]) -> None:
     """Find out before the long work, not after it, that `out` cannot or must not be written."""
-    from pdwkit.io.tables import check_writable
+    from pdwkit.io.folders import check_writable
 
     if out.is_dir():
         raise UsageError(f"{out}: is a folder. Give --out the name of a file.")

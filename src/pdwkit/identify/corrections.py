@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from pdwkit.identify.signatures import SWING_ENDS, Parameter, Signature, Value
-from pdwkit.pulses import FrequencyKind
+from pdwkit.readings import FrequencyKind
 
 
 @dataclass(frozen=True, kw_only=True)

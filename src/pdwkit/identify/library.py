@@ -16,10 +16,9 @@ from pdwkit.identify.matching import LIMIT, Comparison, Matcher, drift
 from pdwkit.identify.sheets import sheet_entries
 from pdwkit.identify.signatures import MAIN_PARAMETERS, SITE_PARAMETERS, Signature, signatures_of
 from pdwkit.identify.storage import Contents, read_contents
-from pdwkit.identities import Candidate, Identity
-from pdwkit.pulses import FrequencyKind
+from pdwkit.identities import BUILT_IN, Candidate, Identity
+from pdwkit.readings import FrequencyKind
 
-BUILT_IN = "dfs"
 NO_RECEIVER = "none"
 # Where the built-in signals are used, with room to spare: CBRS, and Wi-Fi at 5 GHz.
 _BUILT_IN_BANDS_MHZ = ((3500.0, 3750.0), (5170.0, 5955.0))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from pdwkit.emitters import Description, Emitter, PriPattern, RfPattern, Span
-from pdwkit.pulses import FrequencyKind
+from pdwkit.readings import FrequencyKind
 
 Parameter = Literal[
     "rf_mhz",

@@ -11,7 +11,7 @@ from pdwkit.identify.adaptation import adapt
 from pdwkit.identify.library import Library
 from pdwkit.identify.signatures import MAIN_PARAMETERS, SiteParameter, signatures_of
 from pdwkit.identify.storage import Contents, Entry
-from pdwkit.pulses import FrequencyKind
+from pdwkit.readings import FrequencyKind
 
 AdaptMethod = Literal["match", "tradaboost", "em", "online", "online-tradaboost", "transfer"]
 

@@ -20,8 +20,8 @@ from pdwkit.io.options import FIELDS, ReadOptions
 from pdwkit.io.table import Table, row_count
 from pdwkit.io.understand import check_one_sensor, sensor_column, understand, unnamed_sensors
 from pdwkit.io.units import SAMPLES
-from pdwkit.pulses import FrequencyKind, Pulses
-from pdwkit.readings import ColumnUse, Reading
+from pdwkit.pulses import Pulses
+from pdwkit.readings import ColumnUse, FrequencyKind, Reading
 
 MAX_SENSORS = 64
 # Late pulses step back too. So a counter that is not in whole units is believed only if its wrap

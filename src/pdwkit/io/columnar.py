@@ -4,14 +4,11 @@ from pathlib import Path
 
 import polars as pl
 
+from pdwkit.io.formats import ARROW_MAGIC, ARROW_STREAM_MAGIC
 from pdwkit.io.limits import check_unpacked, check_whole
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.table import Table, row_count
 from pdwkit.progress import Progress
-
-PARQUET_MAGIC = b"PAR1"
-ARROW_MAGIC = b"ARROW1"
-ARROW_STREAM_MAGIC = b"\xff\xff\xff\xff"
 
 
 def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Table:

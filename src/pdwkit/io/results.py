@@ -15,10 +15,10 @@ from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.files import check_format, flush, replacing
 from pdwkit.io.capture import Capture, reopen_capture
+from pdwkit.io.folders import check_writable
 from pdwkit.io.messages import cause_of, printable, reading_errors
-from pdwkit.io.tables import check_writable, load_table, write_text
-from pdwkit.pulses import FrequencyKind
-from pdwkit.readings import Reading
+from pdwkit.io.tables import load_table, write_text
+from pdwkit.readings import FrequencyKind, Reading
 
 FORMAT = 1
 FORMATS = ("csv", "sigmf")

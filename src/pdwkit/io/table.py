@@ -11,7 +11,7 @@ import polars as pl
 from pdwkit.errors import PdwkitError
 from pdwkit.io.messages import listed, quoted
 from pdwkit.io.names import plain, spellings
-from pdwkit.pulses import FrequencyKind
+from pdwkit.readings import FrequencyKind
 
 Frame = pl.DataFrame | pl.LazyFrame
 # Enough rows that the cost of a call vanishes, and few enough to stay in the processor's cache.

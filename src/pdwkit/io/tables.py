@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,9 @@ import polars as pl
 
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.files import replacing
-from pdwkit.io import columnar, limits
+from pdwkit.io import limits
+from pdwkit.io.folders import check_writable
+from pdwkit.io.formats import FORMATS, FORMULA, NUMBER, extension, format_of
 from pdwkit.io.iq import is_recording
 from pdwkit.io.memory import NAME, table_of
 from pdwkit.io.messages import printable, reading_errors
@@ -18,27 +19,9 @@ from pdwkit.io.options import ReadOptions
 from pdwkit.io.table import Frame, Table
 from pdwkit.progress import Progress, silent
 
-# For each format's module: what it is called, its extensions, and how its files start.
-_FORMATS: dict[str, tuple[str, str, tuple[bytes, ...]]] = {
-    "columnar": (
-        "Parquet or Arrow",
-        "parquet pq arrow arrows feather ipc",
-        (columnar.PARQUET_MAGIC, columnar.ARROW_MAGIC, columnar.ARROW_STREAM_MAGIC),
-    ),
-    "hdf5": ("HDF5", "h5 hdf5 hdf", (b"\x89HDF",)),
-    "matlab": ("a MATLAB file", "mat", (b"MATLAB 5", b"MATLAB 7")),
-    "numpy_files": ("a NumPy file", "npy npz", (b"\x93NUMPY",)),
-    "sheets": ("a spreadsheet", "xlsx xlsm xlsb xls ods", (b"\xd0\xcf\x11\xe0",)),
-    "sigmf": ("SigMF metadata", "sigmf-meta", ()),
-    "json_lines": ("JSON Lines", "jsonl ndjson json", (b'{"',)),
-    "delimited": ("a table of text", "csv tsv txt", ()),
-}
 _DEFAULT = ReadOptions()
 _TEXT_OUT = ("csv", "tsv", "jsonl", "ndjson")
 _BINARY_OUT = ("parquet", "pq", "arrow", "feather", "ipc", "h5", "hdf5")
-# A spreadsheet takes a cell that starts with one of these for a formula.
-_FORMULA = r"^(\s*[=+@-]|[\t\r])"
-_NUMBER = r"^[+-]?[0-9]*\.?[0-9]+$"
 
 
 def load_table(source: Any, options: ReadOptions = _DEFAULT, progress: Progress = silent) -> Table:
@@ -53,37 +36,19 @@ def load_table(source: Any, options: ReadOptions = _DEFAULT, progress: Progress 
         return read_recording(path, options, progress)
     name = printable(path)
     with reading_errors(name, "a file"):
-        module = _format_of(path, name, options.format)
-    with reading_errors(name, _FORMATS[module][0]):
+        module = format_of(path, name, options.format)
+    with reading_errors(name, FORMATS[module][0]):
         reader = importlib.import_module(f"pdwkit.io.{module}")
         table: Table = reader.read(path, name, options, progress)
         limits.check_columns(name, len(table.columns))
     return table
 
 
-def is_named_as_capture(path: Path) -> bool:
-    """Return whether a file's extension is a capture's, and not that of notes or settings too."""
-    known = {each for _, names, _ in _FORMATS.values() for each in names.split()}
-    return _extension(path) in known - {"txt", "json"} or is_recording(path)
-
-
-def check_writable(folder: str | Path) -> None:
-    """Refuse a folder that cannot take files, before the work is done. Leaves nothing behind."""
-    place = Path(folder).absolute()
-    try:
-        nearest = next(each for each in (place, *place.parents) if os.path.lexists(each))
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise PdwkitError(
-            f"{printable(folder)}: cannot be written ({error.strerror}). Choose another --out."
-        ) from error
-
-
 def check_table_path(path: str | Path) -> None:
     """Refuse a path that `write_table` could not write, before the work is done."""
     path = Path(path)
     packed = path.suffix.lower() == ".gz"
-    if _extension(path) not in _TEXT_OUT + (() if packed else _BINARY_OUT):
+    if extension(path) not in _TEXT_OUT + (() if packed else _BINARY_OUT):
         raise UsageError(
             f"{printable(path)}: the extension names no format that we write. "
             "Use .parquet, .arrow, .h5, or (with or without .gz) .csv, .tsv or .jsonl."
@@ -99,7 +64,7 @@ def write_table(frame: Frame, path: str | Path) -> None:
     path, rows = Path(path).absolute(), frame.lazy()
     packing: Any = "gzip" if path.suffix.lower() == ".gz" else "uncompressed"
     with replacing(path) as temporary:
-        match _extension(path):
+        match extension(path):
             case "csv":
                 write_text(rows, temporary, ",", packing)
             case "tsv":
@@ -141,29 +106,5 @@ def write_text(
 
 
 def _defused(text: pl.Expr) -> pl.Expr:
-    formula = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    formula = text.str.contains(FORMULA) & ~text.str.contains(NUMBER)
     return pl.when(formula).then("'" + text).otherwise(text)
-
-
-def _extension(path: Path) -> str:
-    return path.name.lower().removesuffix(".gz").rpartition(".")[2]
-
-
-def _format_of(path: Path, name: str, stated: str | None) -> str:
-    """Go by the option, then by how the file starts, then by its extension."""
-    modules = {each: module for module, (_, names, _) in _FORMATS.items() for each in names.split()}
-    if stated and stated.lower() not in modules:
-        raise UsageError(
-            f"--format: {stated!r} is not a format that we read. "
-            f"Use a recording's, such as cu8, or one of {', '.join(modules)}."
-        )
-    if path.exists() and not path.is_file():
-        raise PdwkitError(f"{name}: is a folder or a pipe, not a file. Name a saved capture.")
-    with path.open("rb") as file:
-        start = file.read(8)
-    named = modules.get(_extension(path), "delimited")
-    if stated or named == "sigmf":
-        return modules[stated.lower()] if stated else named
-    return next(
-        (module for module, (*_, magic) in _FORMATS.items() if start.startswith(magic)), named
-    )

@@ -14,8 +14,7 @@ from pdwkit.io.names import names_sensor, plain
 from pdwkit.io.options import NONE, ReadOptions
 from pdwkit.io.table import Table
 from pdwkit.io.units import worth
-from pdwkit.pulses import FrequencyKind
-from pdwkit.readings import Reading
+from pdwkit.readings import FrequencyKind, Reading
 
 # No pulse receiver listens below this, and none sees offsets beyond that.
 _LOWEST_CARRIER_MHZ = 2

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError
-from pdwkit.identify.library import BUILT_IN, Library, load_contents
+from pdwkit.identify.library import Library, load_contents
+from pdwkit.identities import BUILT_IN
 from pdwkit.options import Options
-from pdwkit.pulses import FrequencyKind
+from pdwkit.readings import FrequencyKind
 from pdwkit.recognize.describer import Describer
 from pdwkit.recognize.modes import Memo
 from pdwkit.stages import Stages

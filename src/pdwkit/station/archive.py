@@ -12,9 +12,9 @@ from time import monotonic
 from pdwkit import events
 from pdwkit.errors import PdwkitError
 from pdwkit.files import replacing
+from pdwkit.io.folders import check_writable
 from pdwkit.io.messages import counted, printable
 from pdwkit.io.results import EMITTERS_FILE, PULSES_FILE, write_emitters
-from pdwkit.io.tables import check_writable
 from pdwkit.live.stored import restore, store
 from pdwkit.pipeline import Pipeline, State
 from pdwkit.station.feeds import Position

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from pdwkit.errors import PdwkitError
-from pdwkit.io.columnar import ARROW_STREAM_MAGIC
+from pdwkit.io.formats import ARROW_STREAM_MAGIC
 from pdwkit.io.messages import reading_errors
 
 LARGEST_MESSAGE_BYTES = 256 << 20

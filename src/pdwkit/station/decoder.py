@@ -11,7 +11,7 @@ import polars as pl
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.extract.extractor import Extractor
 from pdwkit.io import iq
-from pdwkit.io.columnar import ARROW_MAGIC, ARROW_STREAM_MAGIC, PARQUET_MAGIC
+from pdwkit.io.formats import ARROW_MAGIC, ARROW_STREAM_MAGIC, PARQUET_MAGIC
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.table import Table
 from pdwkit.station.arrow import ArrowDecoder

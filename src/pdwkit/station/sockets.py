@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.extras import needing
-from pdwkit.io.columnar import ARROW_STREAM_MAGIC
+from pdwkit.io.formats import ARROW_STREAM_MAGIC
 from pdwkit.io.messages import printable
 from pdwkit.station.intake import READ_BYTES, Break, Piece
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from pdwkit.errors import PdwkitError
-from pdwkit.identify.library import BUILT_IN
-from pdwkit.io.messages import printable, reading_errors
-from pdwkit.io.tables import is_named_as_capture
+from pdwkit.identities import BUILT_IN
+from pdwkit.io.folders import captures_in
+from pdwkit.io.messages import printable
 from pdwkit.survey.jobs import RECEIPT_FILE, Job, Request, read_receipt
 
 SUMMARY_FILE = "summary.csv"
@@ -40,9 +40,7 @@ def plan(files: Sequence[Path], out: Path | None, request: Request) -> list[Job]
 def _captures(path: Path, out: Path | None) -> list[Path]:
     if not path.is_dir():
         return [path]
-    with reading_errors(printable(path), "a folder"):
-        names = [each for each in sorted(path.iterdir()) if not each.name.startswith(".")]
-        found = [each for each in names if is_named_as_capture(each) and each.is_file()]
+    found = captures_in(path)
     if out and out.exists() and out.samefile(path):
         found = [each for each in found if each.name != SUMMARY_FILE]
     if not found:

@@ -1,15 +1,15 @@
-"""One table over all captures."""
+"""One table over all captures. It does without polars, as every run would wait for its import."""
 
+import csv
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
 
-import polars as pl
-
 from pdwkit.files import replacing
+from pdwkit.io.formats import FORMULA, NUMBER
 from pdwkit.io.messages import counted, printable
-from pdwkit.io.tables import write_text
 from pdwkit.report.table import BLANK, Column
 from pdwkit.report.terminal import print_table, print_text
 from pdwkit.report.words import unassigned_pulses
@@ -48,9 +48,15 @@ class Row:
 
 def write_summary(rows: Sequence[Row], path: Path) -> None:
     """Write the table as CSV."""
-    schema = {each.name: pl.Int64 if each.name in _COUNTS else pl.String for each in fields(Row)}
-    with replacing(path) as temporary:
-        write_text(pl.LazyFrame([vars(row) for row in rows], schema=schema), temporary)
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(each.name for each in fields(Row))
+        writer.writerows(map(_as_text, vars(row).values()) for row in rows)
+
+
+def _as_text(cell: object) -> object:
+    is_formula = isinstance(cell, str) and re.match(FORMULA, cell) and not re.match(NUMBER, cell)
+    return f"'{cell}" if is_formula else cell
 
 
 def print_summary(rows: Sequence[Row]) -> None:
