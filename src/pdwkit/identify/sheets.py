@@ -23,15 +23,17 @@ from pdwkit.identify.signatures import (
     Value,
 )
 from pdwkit.identify.storage import Entry
+from pdwkit.scales import FREQUENCY_MHZ, TIME_US, USUAL_TIMES
 
-_TO_MHZ = {"hz": 1e-6, "khz": 1e-3, "mhz": 1.0, "ghz": 1e3}
-_TO_US = {"s": 1e6, "sec": 1e6, "ms": 1e3, "us": 1.0, "usec": 1.0, "ns": 1e-3}
+_TO_MHZ = {unit.lower(): float(worth) for unit, worth in FREQUENCY_MHZ.items()}
+_TO_US = {unit: float(TIME_US[unit]) for unit in USUAL_TIMES}
+_TO_US |= {"sec": _TO_US["s"], "usec": _TO_US["us"]}
 # A quantity's parameter, its units, and the unit to suggest. A rate is read in MHz, or 1 / µs.
 _QUANTITIES: dict[str, tuple[Parameter, dict[str, float], str]] = {
     "rf": ("rf_mhz", _TO_MHZ, "mhz"),
     "pw": ("pw_us", _TO_US, "us"),
     "pri": ("pri_us", _TO_US, "us"),
-    "prf": ("pri_us", _TO_MHZ | {"pps": 1e-6}, "hz"),
+    "prf": ("pri_us", _TO_MHZ | {"pps": _TO_MHZ["hz"]}, "hz"),
     "pa": ("pa_db", {"db": 1.0, "dbm": 1.0, "": 1.0}, "db"),
     "aoa": ("aoa_deg", {"deg": 1.0, "": 1.0}, "deg"),
     "pulses": ("pulses", {"": 1.0}, ""),

@@ -10,29 +10,17 @@ import numpy as np
 from pdwkit.arrays import FloatArray
 from pdwkit.errors import UsageError
 from pdwkit.io.options import hertz
+from pdwkit.scales import FREQUENCY_MHZ, TIME_US, USUAL_TIMES
 
 SAMPLES = "samples"
 # Amplitudes that are not in decibels, and the decibels in a factor of ten.
 DECIBELS_A_DECADE = {"linear": 20, "W": 10}
 
 # What one of each unit is worth in the field's own: µs, MHz, dB or degrees.
-_TIME = {
-    "ps": Fraction(1, 10**6),
-    "ns": Fraction(1, 1000),
-    "us": Fraction(1),
-    "ms": Fraction(1000),
-    "s": Fraction(10**6),
-    "min": Fraction(60 * 10**6),
-}
 _WORTH = {
-    "toa": _TIME,
-    "pw": _TIME,
-    "rf": {
-        "Hz": Fraction(1, 10**6),
-        "kHz": Fraction(1, 1000),
-        "MHz": Fraction(1),
-        "GHz": Fraction(1000),
-    },
+    "toa": TIME_US,
+    "pw": TIME_US,
+    "rf": FREQUENCY_MHZ,
     "pa": dict.fromkeys(["dB", *DECIBELS_A_DECADE], Fraction(1)),
     "aoa": {"deg": Fraction(1), "rad": Fraction(180 / math.pi), "mrad": Fraction(0.18 / math.pi)},
 }
@@ -84,7 +72,7 @@ def unit_named(text: str) -> str | None:
     count, text = match.groups() if (match := _MULTIPLE.fullmatch(text)) else ("", text)
     name = next((name for name, form in _SPELLINGS.items() if re.fullmatch(form, text)), None)
     if count:
-        return f"{count}{name}" if name in _TIME and float(count) else None
+        return f"{count}{name}" if name in TIME_US and float(count) else None
     return name
 
 
@@ -114,7 +102,7 @@ def worth(field: str, unit: str) -> Fraction:
     if unit.startswith(SAMPLES):
         return 10**6 / Fraction(unit.partition("@")[2])
     if match := _MULTIPLE.fullmatch(unit):
-        return Fraction(match[1]) * _TIME[match[2]]
+        return Fraction(match[1]) * TIME_US[match[2]]
     return _WORTH[field][unit]
 
 
@@ -153,14 +141,14 @@ def _time_units(times: FloatArray) -> list[str]:
     dates = [
         unit
         for unit in allowed
-        if _UNIX_TIMES_US[0] <= middle * _TIME[unit] <= _UNIX_TIMES_US[1]
-        and gap * _TIME[unit] < _SLOWEST_DATED_GAP_US
+        if _UNIX_TIMES_US[0] <= middle * TIME_US[unit] <= _UNIX_TIMES_US[1]
+        and gap * TIME_US[unit] < _SLOWEST_DATED_GAP_US
     ]
     return dates or allowed
 
 
 def _fitting(field: str, value: float, limits: tuple[float, float]) -> list[str]:
-    usual = [unit for unit in _WORTH[field] if unit not in ("ps", "min")]
+    usual = FREQUENCY_MHZ if field == "rf" else USUAL_TIMES
     fitting = [unit for unit in usual if limits[0] <= value * worth(field, unit) <= limits[1]]
     return sorted(fitting, key=lambda unit: _oddness(field, value, unit))
 

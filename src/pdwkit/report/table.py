@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pdwkit.emitters import Emitter
 from pdwkit.report.words import decimals, naming
+from pdwkit.scales import FREQUENCY_MHZ, TIME_US
 
 BLANK = "-"
 
@@ -66,9 +67,9 @@ def _in_readable_unit(
     """Change a column's unit where all its values would be strings of zeros."""
     sizes = [abs(value) for value in values if value]
     if sizes and key == "rf_mhz" and max(sizes) < 1:
-        unit, factor = "kHz", 1e3
+        unit, factor = "kHz", float(1 / FREQUENCY_MHZ["kHz"])
     elif sizes and key.endswith("_us") and min(sizes) >= _MILLISECONDS_FROM_US:
-        unit, factor = "ms", 1e-3
+        unit, factor = "ms", float(1 / TIME_US["ms"])
     else:
         return key, title, values
     scaled = [None if value is None else value * factor for value in values]

@@ -7,6 +7,7 @@ from pdwkit.emitters import Description, Emitter
 from pdwkit.identities import Candidate, Identity
 from pdwkit.io.messages import counted, printable
 from pdwkit.readings import Reading
+from pdwkit.scales import FREQUENCY_MHZ, TIME_US, USUAL_TIMES
 
 _SWEEPS = {
     "ramp_up": "ramping up",
@@ -14,8 +15,9 @@ _SWEEPS = {
     "sine": "on a sinusoid",
     "triangular": "on a triangle wave",
 }
-_TIME_UNITS = (("s", 1e6), ("ms", 1e3), ("µs", 1.0), ("ns", 1e-3))
-_FREQUENCY_UNITS = (("MHz", 1.0), ("kHz", 1e-3), ("Hz", 1e-6))
+# The largest first.
+_TIME_UNITS = [(unit.replace("u", "µ"), float(TIME_US[unit])) for unit in reversed(USUAL_TIMES)]
+_FREQUENCY_UNITS = [(unit, float(FREQUENCY_MHZ[unit])) for unit in ("MHz", "kHz", "Hz")]
 # A smaller loss would read as "0 % lost".
 _NOTABLE_LOSS = 0.005
 # A pattern that is less certain than this is not stated as a fact.

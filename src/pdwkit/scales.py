@@ -1,0 +1,20 @@
+"""What the units of time and frequency are worth in ours: µs and MHz."""
+
+from fractions import Fraction
+
+TIME_US = {
+    "ps": Fraction(1, 10**6),
+    "ns": Fraction(1, 1000),
+    "us": Fraction(1),
+    "ms": Fraction(1000),
+    "s": Fraction(10**6),
+    "min": Fraction(60 * 10**6),
+}
+FREQUENCY_MHZ = {
+    "Hz": Fraction(1, 10**6),
+    "kHz": Fraction(1, 1000),
+    "MHz": Fraction(1),
+    "GHz": Fraction(1000),
+}
+# Hardly anyone writes a pulse's time in the others.
+USUAL_TIMES = ("ns", "us", "ms", "s")
