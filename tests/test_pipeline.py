@@ -264,7 +264,7 @@ def test_a_time_far_ahead_costs_one_pulse():
     assert (events[-1]["clock_resets"], of_kind(events, "lost")) == (0, [])
 
 
-@pytest.mark.parametrize("seconds", [0.4, 5])
+@pytest.mark.parametrize("seconds", [0.434, 5.55])
 def test_emitters_keep_their_ids_when_the_clock_resets(seconds, caplog):
     frame = mixed(train(3000, 1000, 0, seconds), train(9400, 730, 0, seconds))
     events = run([frame] * 3, batch=2000)
@@ -274,14 +274,13 @@ def test_emitters_keep_their_ids_when_the_clock_resets(seconds, caplog):
     assert f"went back at row {len(frame) + 1:,}" in caplog.text
 
 
-@pytest.mark.parametrize("cycle_us", [20_000, 50_000, 65_536, 150_000])
-def test_a_clock_that_keeps_restarting_within_the_window(cycle_us, caplog):
-    caplog.set_level("INFO")
+@pytest.mark.parametrize("cycle_us", [20_000, 23_456, 54_321, 65_536, 154_321])
+def test_a_clock_that_keeps_restarting_within_the_window(cycle_us):
     frame = mixed(train(3000, 1000, 0, 4), train(9400, 730, 0, 4))
     summary = run(frame.with_columns(pl.col("toa_us") % cycle_us).iter_slices(999), batch=2000)[-1]
     found = sorted((each.pri_pattern, round(each.pri_us or 0)) for each in summary["emitters"])
     assert (found, summary["late"]) == ([("stable", 730), ("stable", 1000)], 0)
-    assert "wraps after 65,536" in caplog.text or "clock went back" in caplog.text
+    assert (summary["clock_resets"] == 0) == (cycle_us in (20_000, 65_536))
 
 
 def test_the_window_shrinks_rather_than_hold_without_end(monkeypatch):

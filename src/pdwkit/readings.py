@@ -16,11 +16,19 @@ class ColumnUse:
 
 
 @dataclass(frozen=True)
+class Restart:
+    """From `row` (counted from 0) up to the next restart, `shift_ticks` is added to each time."""
+
+    row: int
+    shift_ticks: float
+
+
+@dataclass(frozen=True)
 class Reading:
     """What was read, and all that is needed to read it the same way again.
 
     `centre_mhz` was added to each frequency. The time column counts from `time_zero_ns`, and
-    starts again after `wrap_ticks`.
+    starts again after `wrap_ticks` and at the `restarts`. A tick is the column's own unit.
     """
 
     name: str = ""
@@ -33,3 +41,4 @@ class Reading:
     centre_mhz: float | None = None
     time_zero_ns: int = 0
     wrap_ticks: float | None = None
+    restarts: tuple[Restart, ...] = ()

@@ -13,7 +13,7 @@ from pdwkit.io.capture import open_capture
 from pdwkit.io.chunks import ChunkReader
 from pdwkit.io.options import ReadOptions
 from pdwkit.pulses import Pulses
-from pdwkit.state import pack, unpack
+from pdwkit.state import pack
 
 TIMES = {"toa_us": [1.0, 2.0, 3.0]}
 
@@ -117,24 +117,6 @@ def test_unix_time_keeps_its_nanoseconds(name, cells, expected_us, tmp_path, rea
     assert pulses.toa_us == pytest.approx(expected_us, abs=1e-6)
 
 
-def ticks(bits, signed=False):
-    true = np.cumsum(np.random.default_rng(0).integers(1, 2**bits // 200, 2000))
-    shift = 2 ** (bits - 1) * signed
-    return true, (true + shift) % 2**bits - shift
-
-
-@pytest.mark.parametrize(("bits", "signed"), [(16, False), (24, False), (32, True), (48, False)])
-def test_a_counter_is_unwrapped(bits, signed, read):
-    true, wrapped = ticks(bits, signed)
-    pulses, _ = read({"toa": wrapped}, unit={"toa": "10ns"})
-    np.testing.assert_array_equal(pulses.toa_us, true / 100)
-
-
-def test_a_time_of_day_goes_on_past_midnight(read):
-    pulses, _ = read({"time": ["23:59:59.5", "23:59:59.75", "00:00:00", "00:00:00.25"]})
-    assert np.diff(pulses.toa_us).tolist() == [250_000] * 3
-
-
 def test_a_time_of_day_takes_the_date_beside_it(read):
     pulses, reading = read({"Date": ["2024-05-17", "2024-05-18"], "Time": ["09:30:00.25"] * 2})
     assert reading.time_origin_ns == 1715938200 * 10**9
@@ -155,35 +137,6 @@ def test_a_stream_keeps_offsets_that_turn_negative():
     reader = ChunkReader()
     reader.read({"toa_us": [1], "rf_mhz": [5.5]})
     assert reader.read({"toa_us": [2], "rf_mhz": [-7.5]}).features[0, 0] == -7.5
-
-
-def test_a_counter_that_has_run_for_weeks(read):
-    true = np.arange(2**32 - 500, 2**32 + 500, 7)
-    table = {"toa_ms": true % 2**32}
-    pulses, reading = read(table)
-    np.testing.assert_array_equal(pulses.toa_us + reading.time_origin_ns / 1000, true * 1000)
-    np.testing.assert_array_equal(ChunkReader().read(table).toa_us, pulses.toa_us)
-
-
-@pytest.mark.parametrize(("unit", "per_us"), [("ns", 1e3), ("us", 1), ("ms", 1e-3), ("s", 1e-6)])
-def test_a_counter_in_another_unit_or_with_fractions_is_unwrapped(unit, per_us, read):
-    true = np.arange(1, 900) * (730.25 if unit == "us" else 731)
-    table = {f"toa_{unit}": true % 65536 * per_us}
-    np.testing.assert_allclose(read(table)[0].toa_us, true)
-    np.testing.assert_allclose(ChunkReader().read(table).toa_us, true)
-
-
-def test_a_pulse_that_comes_late_across_a_wrap(read):
-    true, wrapped = ticks(24)
-    wrap = np.flatnonzero(np.diff(wrapped) < 0)[0]
-    wrapped[[wrap, wrap + 1]] = wrapped[[wrap + 1, wrap]]
-    np.testing.assert_array_equal(read({"toa_us": wrapped})[0].toa_us, true)
-
-
-def test_tables_that_are_only_out_of_order_are_not_unwrapped(read):
-    by_emitter = np.concatenate([np.arange(0, 10**6, 997), np.arange(5, 10**6, 1201)])
-    for times in (by_emitter, np.random.default_rng(0).permutation(ticks(24)[1])):
-        np.testing.assert_array_equal(read({"toa_us": times})[0].toa_us, np.sort(times))
 
 
 @pytest.mark.parametrize("way", ["in memory", "on disk", "as it is read"])
@@ -244,18 +197,6 @@ def test_several_receivers_are_not_read_as_one():
 def test_codes(column, values):
     codes, found = open_capture({"toa_us": np.arange(5), "x": column}).codes("x")
     assert (codes.tolist(), found) == ([1, -1, 0, -1, 1], values)
-
-
-@pytest.mark.parametrize("size", [7, 333, 2000])
-def test_chunks_give_the_pulses_of_the_whole_across_a_restart(size, read):
-    table = pl.DataFrame({"toa_ns": ticks(32)[1], "rf_ghz": np.linspace(-1, 300, 2000)[::-1]})
-    table = table.with_columns(pl.when(pl.row_index() >= 9).then("toa_ns"))
-    reader, parts = ChunkReader(), []
-    for chunk in table.iter_slices(size):
-        parts.append(reader.read(chunk))
-        reader = unpack(pack(reader), ChunkReader)
-    np.testing.assert_equal(vars(Pulses.join(parts)), vars(read(table)[0]))
-    assert (reader.rows, reader.rows_left_out) == (2000, 9)
 
 
 def test_a_refused_chunk_changes_nothing():

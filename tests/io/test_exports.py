@@ -61,5 +61,8 @@ def test_units_in_cells_are_named_at_the_first_line(read, tmp_path):
 
 def test_rounded_times_and_repeated_rows_are_announced(clean, read):
     assert read(clean)[1].notes == ()
-    for table in (clean.vstack(clean), clean.with_columns(clean["toa_us"] // 2000 * 2000)):
+    for table in (
+        clean.vstack(clean).sort("toa_us"),
+        clean.with_columns(clean["toa_us"] // 2000 * 2000),
+    ):
         assert "have the time of the one before" in read(table)[1].notes[-1]

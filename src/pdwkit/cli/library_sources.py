@@ -118,7 +118,7 @@ def labelled_modes(
 
     if label is None or results_folder(source).is_dir():
         raise UsageError("--mode-column is for a table of pulses, along with --label COLUMN.")
-    capture = open_capture(source, reading)
+    capture = open_capture(source, reading, group_by=label)
     (name_codes, names), (mode_codes, modes) = capture.codes(label), capture.codes(mode_column)
     texts = [None, *map(str, modes)]
     pairs, ids = np.unique(name_codes * len(texts) + mode_codes + 1, return_inverse=True)

@@ -64,9 +64,9 @@ def box(
         from pdwkit.training.episodes import Episode
 
         count = episodes or _EPISODES
-        known = [Episode.read(open_capture(path, reading), truth) for path in files] or [
-            Episode.simulated(scene or "paper", seed * count + number) for number in range(count)
-        ]
+        known = [
+            Episode.read(open_capture(path, reading, group_by=truth), truth) for path in files
+        ] or [Episode.simulated(scene or "paper", seed * count + number) for number in range(count)]
         tried = search_box(
             known,
             space_for(known),

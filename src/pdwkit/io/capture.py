@@ -17,8 +17,10 @@ from pdwkit.io.clock import finite, origin_ns, wrap_note
 from pdwkit.io.codes import codes, label_values
 from pdwkit.io.convert import Converter, count_impossible
 from pdwkit.io.messages import counted, quoted, reading_errors
-from pdwkit.io.options import ReadOptions
+from pdwkit.io.names import names_sensor
+from pdwkit.io.options import RESTARTS, STEADY, ReadOptions
 from pdwkit.io.ordering import in_batches, time_order
+from pdwkit.io.restarts import Clocks, restart_note
 from pdwkit.io.spill import ROWS_IN_MEMORY, gathered
 from pdwkit.io.survey import Survey, survey
 from pdwkit.io.table import Frame, Table, blocks, row_count
@@ -106,9 +108,14 @@ class Capture:
 
 
 def open_capture(
-    source: Any, options: ReadOptions = _DEFAULT, progress: Progress = silent
+    source: Any,
+    options: ReadOptions = _DEFAULT,
+    progress: Progress = silent,
+    group_by: str | None = None,
 ) -> Capture:
     """Read a file of pulses, a recording, or a table in memory.
+
+    Time may go back where the column `group_by` changes, and that is no restart of the clock.
 
     >>> capture = open_capture({"Time (ms)": [2.0, 1.0], "Freq (GHz)": [9.41, 3.05]})
     >>> next(capture.batches()).toa_us
@@ -126,10 +133,12 @@ def open_capture(
             check_one_sensor(table, column, label_values(table, column).to_list())
         numbers, dated = _numbers(table, columns)
         reading = understand(table, columns, options, dated, partial(_sample, numbers), notes)
-        reading, found = _settle_clock(numbers, reading)
-        reading = replace(reading, rows=found.rows, rows_left_out=found.timeless)
+        reading, found = _surveyed(numbers, reading)
+        if found.steps_back and options.clock != STEADY:
+            reading, found = _settle_clock(table, numbers, reading, found, options, group_by)
+        reading, found = _settle_origin(numbers, reading, found)
         capture = Capture(table, numbers, reading, found, sensor)
-        capture.note(notes + _findings(reading, found) + _shared_times(capture))
+        capture.note(notes + _findings(table, reading, found) + _shared_times(capture))
     return capture
 
 
@@ -176,25 +185,48 @@ def _sample(numbers: Frame, field: str) -> FloatArray:
     return values
 
 
-def _settle_clock(numbers: Frame, reading: Reading) -> tuple[Reading, Survey]:
-    """Survey the table; again if its counter wraps, or if it starts before its first row."""
+def _surveyed(numbers: Frame, reading: Reading) -> tuple[Reading, Survey]:
     found = survey(numbers, reading)
-    if found.wrap_ticks:
-        wrapped = replace(reading, wrap_ticks=found.wrap_ticks)
-        after = survey(numbers, wrapped)
+    return replace(reading, rows=found.rows, rows_left_out=found.timeless), found
+
+
+def _settle_clock(
+    table: Table,
+    numbers: Frame,
+    reading: Reading,
+    found: Survey,
+    options: ReadOptions,
+    group_by: str | None,
+) -> tuple[Reading, Survey]:
+    """Undo the wraps and restarts of a clock that goes back."""
+    binary_ticks = None
+    if found.wrap_ticks and not reading.wrap_ticks:
+        after = survey(numbers, replace(reading, wrap_ticks=found.wrap_ticks))
         if after.steps_back < min(found.steps_back, _MOST_LATE_SHARE * found.rows):
-            return wrapped, after
+            binary_ticks = found.wrap_ticks
+    sensor = sensor_column(table, options)
+    apart = sensor or group_by or next(filter(names_sensor, table.columns), None)
+    parts = codes(table, table.column(apart), found.rows)[0] if apart else None
+    clocks = Clocks(table, numbers, parts, is_sure=options.clock == RESTARTS)
+    if (settled := clocks.settled(reading, binary_ticks)) != reading:
+        reading, found = _surveyed(numbers, settled)
+    if sensor:
+        clocks.check_each(reading)
+    return reading, found
+
+
+def _settle_origin(numbers: Frame, reading: Reading, found: Survey) -> tuple[Reading, Survey]:
+    """Move the origin back if the table starts before its first row."""
     if reading.time_origin_ns != reading.time_zero_ns and found.first_us < 0:
         first_us = (reading.time_origin_ns - reading.time_zero_ns) // 1000 + found.first_us
         origin = reading.time_zero_ns + origin_ns(first_us, worth("toa", "us"))
         # A stray zero among Unix times must not cost the rest their precision.
         if origin != reading.time_zero_ns:
-            reading = replace(reading, time_origin_ns=origin)
-            found = survey(numbers, reading)
+            return _surveyed(numbers, replace(reading, time_origin_ns=origin))
     return reading, found
 
 
-def _findings(reading: Reading, found: Survey) -> list[str]:
+def _findings(table: Table, reading: Reading, found: Survey) -> list[str]:
     notes = []
     if found.timeless:
         notes.append(
@@ -203,8 +235,13 @@ def _findings(reading: Reading, found: Survey) -> list[str]:
         )
     if reading.wrap_ticks:
         notes.append(wrap_note(reading.wrap_ticks))
+    if reading.restarts:
+        notes.append(restart_note(table, reading.restarts))
     if found.steps_back:
-        notes.append(f"Time goes back at {counted(found.steps_back, 'row')}. Pulses were sorted.")
+        notes.append(
+            f"Time goes back at {counted(found.steps_back, 'row')}. Pulses were sorted. "
+            "If the clock starts again there, say so with --clock."
+        )
     return notes
 
 

@@ -10,7 +10,16 @@ import polars as pl
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.errors import PdwkitError
 from pdwkit.io import columns as choice
-from pdwkit.io.clock import GAP_SHARE, finite, wrap_note, wrap_ticks
+from pdwkit.io.clock import (
+    CLOSE_SHARE,
+    GAP_SHARE,
+    LONGEST_GAP_FACTOR,
+    finite,
+    floats,
+    round_period,
+    wrap_note,
+    wrap_ticks,
+)
 from pdwkit.io.codes import codes, label_values
 from pdwkit.io.convert import Converter, day_count, origin_count
 from pdwkit.io.memory import NAME, table_of
@@ -19,7 +28,7 @@ from pdwkit.io.names import unit_in
 from pdwkit.io.options import FIELDS, ReadOptions
 from pdwkit.io.table import Table, row_count
 from pdwkit.io.understand import check_one_sensor, sensor_column, understand, unnamed_sensors
-from pdwkit.io.units import SAMPLES
+from pdwkit.io.units import SAMPLES, worth
 from pdwkit.pulses import Pulses
 from pdwkit.readings import ColumnUse, FrequencyKind, Reading
 
@@ -152,8 +161,7 @@ class ChunkReader:
             if len(heard) > len(settled):
                 new = {f: name for f, name in heard.items() if f not in settled}
                 self._settle(table, block, new, dated, notes)
-            self._watch_for_a_wrap(times)
-            pulses = self.converter.pulses(block)
+            pulses = self._converted(block, times)
         else:
             self.converter.rows += len(block)
             pulses = Pulses.of()
@@ -224,30 +232,49 @@ class ChunkReader:
                 check_one_sensor(table, column, list(dict.fromkeys([first, *values])))
         return seen
 
-    def _watch_for_a_wrap(self, times: FloatArray) -> None:
-        """Judge each step back by the steps before it alone, so that chunking changes nothing."""
-        reading = self.converter.reading
-        if reading.wrap_ticks:
-            return
+    def _converted(self, block: pl.DataFrame, times: FloatArray) -> Pulses:
+        """Return a block's pulses, unwrapped from a first wrap among its finite `times` on."""
+        converter = self.converter
+        if converter.reading.wrap_ticks or self.options.clock:
+            return converter.pulses(block)
+        if not (wrap := self._first_wrap(times)):
+            return converter.pulses(block)
+        index, before, ticks = wrap
+        row = np.flatnonzero(np.isfinite(floats(block["toa"])))[index]
+        earlier = converter.pulses(block[:row]) if row else Pulses.of()
+        converter.reading = replace(converter.reading, wrap_ticks=ticks)
+        converter.last_count = before - float(origin_count(converter.reading))
+        log.info("%s", wrap_note(ticks))
+        return Pulses.join([earlier, converter.pulses(block[row:])])
+
+    def _first_wrap(self, times: FloatArray) -> tuple[int, float, float] | None:
+        """Return a wrap's index, the time before it and the period; or else remember the steps.
+
+        Each step back is judged by the steps before it alone, so that chunking changes nothing.
+        """
         steps = np.diff(times, prepend=times[0] if self.last_time is None else self.last_time)
         # A wrap goes back by most of the counter's range.
         drops = np.flatnonzero(-steps > np.abs(times))
         longest = np.maximum.accumulate(steps)[drops] if len(drops) else ()
-        for index, gap in zip(drops, longest, strict=True):
-            after = times[index]
-            longest_gap = max(gap, self.longest_gap)
-            before, day = after - steps[index], day_count(reading)
+        for index, gap in zip(drops.tolist(), longest, strict=True):
+            before = float(times[index - 1] if index else self.last_time or 0)
             is_first = index == (steps < 0).argmax() and not self.has_stepped_back
-            share = GAP_SHARE if is_first and self.rows + index >= _ROWS_IN_ORDER else 0
-            if ticks := wrap_ticks(before, after, longest_gap, day, share):
-                self.converter.reading = replace(reading, wrap_ticks=ticks)
-                if self.last_time is not None:
-                    self.converter.last_count = self.last_time - float(origin_count(reading))
-                log.info("%s", wrap_note(ticks))
-                return
+            is_sure = is_first and self.rows + index >= _ROWS_IN_ORDER
+            if ticks := self._period(before, times[index], max(gap, self.longest_gap), is_sure):
+                return index, before, ticks
         self.last_time = float(times[-1])
         self.has_stepped_back |= bool(steps.min() < 0)
         self.longest_gap = max(self.longest_gap, float(steps.max()))
+        return None
+
+    def _period(self, before: float, after: float, longest: float, is_sure: bool) -> float | None:
+        """Return the binary or round period that explains a step back, and leaves a usual gap."""
+        reading, fall = self.converter.reading, before - after
+        binary = wrap_ticks(before, after, longest, day_count(reading), GAP_SHARE * is_sure)
+        if (binary and binary - fall <= longest) or not (is_sure or longest < CLOSE_SHARE * fall):
+            return binary
+        us_per_tick = worth("toa", reading.columns[0].unit)
+        return round_period(fall, LONGEST_GAP_FACTOR * longest, us_per_tick) or binary
 
 
 def _changed(table: Table, use: ColumnUse, problem: str) -> PdwkitError:

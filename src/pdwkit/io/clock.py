@@ -3,6 +3,7 @@
 import math
 from decimal import Decimal
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -20,10 +21,12 @@ _FEWEST_BITS = 16
 # Wider ones are past counting in a float, and outlast any capture.
 _MOST_BITS = 53
 # The gap across a wrap is a gap like any other: not much longer than the longest.
-_LONGEST_GAP_FACTOR = 3
+LONGEST_GAP_FACTOR = 3
 # Nor is it more than a share of the range. A file that lists one emitter after another steps back
 # too, so there a counter which is not in whole units needs a closer fit.
 GAP_SHARE, CLOSE_SHARE = 1 / 4, 1 / 64
+# A period is not believed for being round if one fall in so many would find as round a one.
+_STEPS_OF_SLACK = 4
 # What one count may be in the column's unit, and how far a float may put it off a whole number.
 _TICKS, _ROUNDING = [Fraction(10) ** power for power in (3, 0, -3, -6, -9)], 1e-4
 
@@ -89,7 +92,23 @@ def wrap_ticks(
             is_plain = tick == 1 and not (before % 1 or after % 1)
             ranges.append((float(tick * 2**bits), GAP_SHARE if is_plain else share))
     for ticks, most in sorted(ranges):
-        if 0 < ticks + after - before <= min(_LONGEST_GAP_FACTOR * longest_gap, most * ticks):
+        if 0 < ticks + after - before <= min(LONGEST_GAP_FACTOR * longest_gap, most * ticks):
+            return ticks
+    return None
+
+
+def round_period(fall: float, slack: float, us_per_tick: Fraction, digits: int = 2) -> float | None:
+    """Return the period that is at most `slack` over a fall, and round in µs or in ticks.
+
+    It has at most so many `digits`, the last worth far more than the slack, or chance would do it.
+
+    >>> [round_period(fall, 900, Fraction(1)) for fall in (999_400, 249_700, 987_300)]
+    [1000000.0, 250000.0, None]
+    """
+    for figures, scale in product(range(-1, digits), (us_per_tick, Fraction(1))):
+        step = Fraction(10) ** (math.floor(math.log10(fall * scale)) - figures) / scale
+        ticks = float((Fraction(fall) // step + 1) * step)
+        if ticks - fall <= slack <= step / _STEPS_OF_SLACK:
             return ticks
     return None
 

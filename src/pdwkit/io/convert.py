@@ -1,8 +1,10 @@
 """Blocks of a table's own numbers as pulses, for files and streams alike."""
 
-from collections.abc import Collection
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
@@ -12,7 +14,7 @@ from pdwkit.io.clock import LARGEST_TIME_US, floats, since, unwrapped
 from pdwkit.io.options import FIELDS
 from pdwkit.io.units import DECIBELS_A_DECADE, worth
 from pdwkit.pulses import FEATURES, Pulses
-from pdwkit.readings import ColumnUse, Reading
+from pdwkit.readings import ColumnUse, Reading, Restart
 
 _DAY_US = 86_400_000_000
 # Outside these, in µs, MHz, dB and degrees, a value is a placeholder and not a measurement.
@@ -86,6 +88,8 @@ class Converter:
             counts = counts.copy()
             counts[known] = whole = unwrapped(counts[known], reading.wrap_ticks, self.last_count)
             self.last_count = float(whole[-1])
+        if reading.restarts:
+            counts = counts + _shifts(reading.restarts, self.rows, self.rows + len(block))
         self.rows += len(block)
         return counts
 
@@ -111,6 +115,14 @@ class Converter:
         if "toa" in suspect and not (usable := np.abs(toa_us) <= LARGEST_TIME_US).all():
             return pulses[usable]
         return pulses
+
+
+def _shifts(restarts: Sequence[Restart], start: int, stop: int) -> FloatArray:
+    """Return what is added to the time of each of these rows."""
+    first, last = (bisect_left(restarts, row, key=attrgetter("row")) for row in (start, stop))
+    in_force, own = restarts[first - 1].shift_ticks if first else 0.0, restarts[first:last]
+    lengths = np.diff([start, *(restart.row for restart in own), stop])
+    return np.repeat([in_force, *(restart.shift_ticks for restart in own)], lengths)
 
 
 def _is_carrier(use: ColumnUse, reading: Reading) -> bool:

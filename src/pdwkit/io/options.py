@@ -4,23 +4,28 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from pdwkit.errors import UsageError
+from pdwkit.scales import TIME_US
 
 FIELDS = ("toa", "rf", "pw", "pa", "aoa")
 # As a column, this switches a field off; as the sensor, it reads all receivers as one.
 NONE = "none"
+# What can be said of a clock, other than its period.
+STEADY, RESTARTS = "steady", "restarts"
 
 # Python callers may pass more kinds of value than the command line has a syntax for.
 if TYPE_CHECKING:
     Pairs = Mapping[str, str | float] | Sequence[str]
-    Hertz = str | float
+    Number = str | float
 else:
     Pairs = list[str]
-    Hertz = str
+    Number = str
 
 _HERTZ = re.compile(r"(\d+\.?\d*(?:e[+-]?\d{1,2})?) ?([kmg]?)(?:hz|s/s|sps)?", re.IGNORECASE)
+_PERIOD = re.compile(rf"(\d+\.?\d*(?:e[+-]?\d\d?)?) ?({'|'.join(TIME_US)}|)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,14 +41,17 @@ class ReadOptions:
         centre: The receiver's centre frequency, as in 433.92M. It turns offsets into carriers.
         format: The file's format, as in csv or cu8, when its name does not tell.
         rate: The sample rate, as in 250k, of a recording or of times counted in samples.
+        clock: Why time goes back: steady if rows are only out of order, restarts if the clock
+            starts again, or the period at which it does, as in 1s.
     """
 
     column: Pairs = field(default_factory=list)
     unit: Pairs = field(default_factory=list)
     sensor: str | None = None
-    centre: Hertz | None = None
+    centre: Number | None = None
     format: str | None = None
-    rate: Hertz | None = None
+    rate: Number | None = None
+    clock: Number | None = None
 
     def __post_init__(self) -> None:
         for option in ("column", "unit"):
@@ -53,6 +61,9 @@ class ReadOptions:
             if (value := getattr(self, option)) is not None:
                 hertz(value, f"--{option}")
                 object.__setattr__(self, option, str(value))
+        if self.clock is not None:
+            object.__setattr__(self, "clock", str(self.clock).strip().lower().replace("µ", "u"))
+            self.period_ticks(Fraction(1))
 
     @property
     def columns(self) -> dict[str, str]:
@@ -73,6 +84,16 @@ class ReadOptions:
     def rate_hz(self) -> float | None:
         """The sample rate as a number."""
         return None if self.rate is None else hertz(self.rate, "--rate")
+
+    def period_ticks(self, us_per_tick: Fraction) -> float | None:
+        """Return the clock's period in the time column's unit, which a bare number is in."""
+        if self.clock in (None, STEADY, RESTARTS):
+            return None
+        if not (match := _PERIOD.fullmatch(str(self.clock))) or not float(match[1]):
+            raise UsageError(
+                f"--clock: {self.clock!r} is not {STEADY}, {RESTARTS} or a period such as 1s."
+            )
+        return float(Fraction(match[1]) * TIME_US.get(match[2], us_per_tick) / us_per_tick)
 
 
 def hertz(value: str | float, option: str) -> float:

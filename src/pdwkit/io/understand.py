@@ -31,8 +31,8 @@ def understand(
 ) -> Reading:
     """Settle the units, the time origin and the kind of frequency."""
     uses = choose_units(table, columns, options, dated, sample, notes)
-    times = sample("toa")
-    origin = origin_ns(times[0], worth("toa", uses[0].unit)) if len(times) else 0
+    times, us_per_tick = sample("toa"), worth("toa", uses[0].unit)
+    origin = origin_ns(times[0], us_per_tick) if len(times) else 0
     kind, centre_mhz = None, None
     for use in (use for use in uses if use.field == "rf"):
         values = sample("rf")
@@ -52,6 +52,7 @@ def understand(
         frequency_kind=kind,
         centre_mhz=centre_mhz,
         columns=uses,
+        wrap_ticks=options.period_ticks(us_per_tick),
     )
 
 

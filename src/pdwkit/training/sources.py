@@ -53,7 +53,7 @@ def read_trains(
     """Read pulses that have a train column, and `rf_pattern` and `pri_pattern` columns."""
     trains = []
     for path in paths:
-        capture = open_capture(path, options)
+        capture = open_capture(path, options, group_by=group_by)
         pulses, groups, names = grouped_pulses(capture, group_by or _group_column(capture))
         order = np.argsort(groups, kind="stable")
         edges = np.searchsorted(groups[order], np.arange(len(names) + 1))
