@@ -274,9 +274,43 @@ def test_a_header_that_cannot_be_followed_is_refused(rest, unit, words):
         decode(EARLY.write_csv() + rest.write_csv(), size=10**6, options=ReadOptions(unit=unit))
 
 
-def test_a_key_that_replaces_another_is_reported_once(caplog):
-    decode(EARLY.write_ndjson() + IN_GHZ.write_ndjson(), size=200)
-    assert caplog.text.count('key "rf_ghz" in place of "rf_mhz"') == 1
+BOTH = REST.with_columns(IN_GHZ["rf_ghz"])
+RENAMED = {
+    "frequency": [EARLY, IN_GHZ],
+    "time": [EARLY, IN_MS],
+    "of the same rank": [EARLY.rename({"rf_mhz": "RF_MHZ "}), IN_GHZ],
+    "and back": [EARLY, IN_GHZ[:20], REST[20:]],
+    "at every line": [EARLY, *((IN_GHZ, IN_MS, REST)[row % 3][row] for row in range(len(REST)))],
+    "with both for a while": [EARLY, BOTH[:20], IN_GHZ[20:]],
+    "with the old one null": [EARLY, IN_GHZ.with_columns(rf_mhz=None)],
+}
+
+
+@pytest.mark.parametrize("size", [16, 300, 10**6])
+@pytest.mark.parametrize("change", RENAMED)
+def test_a_key_that_replaces_another_is_followed(change, size):
+    pulses, bad_lines = decode("".join(part.write_ndjson() for part in RENAMED[change]), size=size)
+    np.testing.assert_allclose(pulses.toa_us, FRAME["toa_us"], rtol=1e-12)
+    np.testing.assert_allclose(pulses.features[:, :2], FRAME.select("rf_mhz", "pw_us"), rtol=1e-12)
+    assert bad_lines == 0
+
+
+@pytest.mark.parametrize("size", [16, 10**6])
+def test_a_vaguer_key_beside_another_fills_no_blanks(size):
+    frame = FRAME.with_columns(length_us=77.0)
+    assert_same(decode(frame.write_ndjson(), size=size)[0], FRAME)
+
+
+@pytest.mark.parametrize("size", [200, 10**6])
+def test_a_key_that_gives_way_to_an_unknown_one_is_reported_once(size, caplog):
+    decode(EARLY.write_ndjson() + REST.rename({"rf_mhz": "qrg"}).write_ndjson(), size=size)
+    assert caplog.text.count('the new key "qrg"') == 1
+
+
+def test_a_file_whose_key_changes_is_refused(tmp_path):
+    (path := tmp_path / "a.jsonl").write_text(EARLY.write_ndjson() + IN_GHZ.write_ndjson())
+    with pytest.raises(PdwkitError, match='"rf_mhz", and others "rf_ghz"'):
+        open_capture(path)
 
 
 def test_a_file_whose_header_changes_is_refused_at_that_line(tmp_path):

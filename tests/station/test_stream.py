@@ -1,24 +1,20 @@
-"""`pdwkit stream` as a user runs it. Every socket is on loopback."""
+"""`pdwkit stream` as a user runs it."""
 
 import gzip
 import json
 import os
-import queue
 import random
 import signal
-import socket
 import subprocess
 import sys
 import threading
 import time
 import tracemalloc
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-import zmq
 
 import pdwkit
 from pdwkit.cli import main
@@ -28,75 +24,12 @@ from pdwkit.live.stored import restore, store
 from pdwkit.pulses import Pulses
 from pdwkit.simulate import simulate
 from pdwkit.simulate.iq import Burst, render
-from pdwkit.station import intake, sockets
+from pdwkit.station import intake
 from pdwkit.station.pulse_log import PulseLog
 from pdwkit.station.signals import stop_signals
+from tests.station.running import PATIENCE_S, PULSES
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
-# Long enough for a first run to compile on a busy machine.
-PATIENCE_S = 90
-_STEPS = np.arange(1500)
-PULSES = pl.concat(
-    pl.DataFrame({"toa_us": _STEPS * pri_us, "rf_mhz": rf_mhz + _STEPS % 3 / 10})
-    for pri_us, rf_mhz in [(1000.0, 3050), (990.0, 9410)]
-).sort("toa_us")
-
-
-class Running:
-    """The command in a process of its own, with its lines of output as they come."""
-
-    def __init__(self, *arguments):
-        command = [sys.executable, "-m", "pdwkit", "stream", "--flush", "0.1", *map(str, arguments)]
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        self.process = subprocess.Popen(command, **pipes)
-        self.lines = {name: queue.Queue() for name in ("stdout", "stderr")}
-        for name in self.lines:
-            threading.Thread(target=self._read, args=(name,), daemon=True).start()
-
-    def _read(self, name):
-        for line in getattr(self.process, name):
-            self.lines[name].put(line.decode())
-        self.lines[name].put(None)
-
-    def line_with(self, text, name="stdout"):
-        passed = []
-        while (line := self.lines[name].get(timeout=PATIENCE_S)) is not None:
-            if text in line:
-                return line
-            passed.append(line)
-        pytest.fail(f"no {text!r} came: {[*passed, *self.lines['stderr'].queue]}")
-
-    def port(self):
-        line = self.line_with("Listening on", "stderr")
-        assert "://127.0.0.1:" in line
-        return int(line.rpartition(":")[2].strip(".\n"))
-
-    def heard(self, pulses):
-        """Wait until an emitter is described with about so many pulses, if only when lost."""
-        while True:
-            event = json.loads(self.line_with('"description"'))
-            if event["description"]["pulses"] > 0.98 * pulses:
-                return event
-
-    def stop(self, number=signal.SIGTERM):
-        self.process.send_signal(number)
-        summary = json.loads(self.line_with('"summary"'))
-        assert self.process.wait(PATIENCE_S) == 0
-        return summary
-
-
-@pytest.fixture
-def start():
-    started = []
-
-    def start(*arguments):
-        started.append(Running(*arguments))
-        return started[-1]
-
-    yield start
-    for each in started:
-        each.process.kill()
-        each.process.wait()
 
 
 def stream(capsys, *arguments):
@@ -306,65 +239,6 @@ def test_rows_added_between_a_stop_and_a_rotation_are_read(way, tmp_path, capsys
     assert (summary["breaks"], summary["bad_lines"]) == (1 + (way == "twice"), 0)
     log = pdwkit.read_log(tmp_path / "log").sort("row").collect()
     assert log.select(PULSES.columns).equals(PULSES)
-
-
-def test_a_tcp_listener_survives_a_dropped_connection(start):
-    running = start("tcp://:0")
-    port = running.port()
-    cut, wrong = PULSES[:100].write_csv().encode() + b"9999", b"PAR1"
-    no_header = b"hello\n" + PULSES[100:200].write_csv(include_header=False).encode()
-    for data in (cut, wrong, no_header, PULSES[200:].write_ipc_stream(None).getvalue()):
-        with socket.create_connection(("127.0.0.1", port)) as connection:
-            connection.sendall(data)
-        assert f":{port}:" in running.line_with("connection has ended", "stderr")
-    summary = running.stop()
-    assert (summary["pulses"], summary["breaks"], summary["bad_lines"]) == (3000, 5, 2)
-
-
-def test_a_tcp_client_connects_again(start):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        server.settimeout(PATIENCE_S)
-        running = start(f"tcp://127.0.0.1:{server.getsockname()[1]}")
-        for part in (PULSES[:100], PULSES[100:]):
-            with server.accept()[0] as connection:
-                connection.sendall(part.write_ipc_stream(None).getvalue())
-        running.heard(1500)
-        assert running.stop()["pulses"] == 3000
-
-
-@pytest.mark.parametrize(("scheme", "kind"), [("zmq", zmq.XPUB), ("zmq+pull", zmq.PUSH)])
-def test_zeromq_messages_are_lines(scheme, kind, start):
-    running = start(f"{scheme}://:0")
-    with zmq.Context() as context, context.socket(kind) as sender:
-        sender.rcvtimeo = sender.linger = 10_000
-        sender.connect(f"tcp://127.0.0.1:{running.port()}")
-        if kind == zmq.XPUB:
-            sender.recv()  # the subscription
-        for part in PULSES.iter_slices(100):
-            sender.send_multipart([b"topic", part.write_ndjson().rstrip().encode()])
-    running.line_with("connection has ended", "stderr")
-    assert running.stop()["pulses"] == 3000
-
-
-def test_the_end_of_a_zeromq_connection_comes_after_its_messages(monkeypatch):
-    """The whole visit of the sender falls between two of the reader's looks."""
-    poll = zmq.Socket.poll
-
-    def poll_and_stall(socket, *arguments):
-        found = poll(socket, *arguments)
-        if socket.type == zmq.PULL:
-            monkeypatch.undo()
-            with zmq.Context() as context, context.socket(zmq.PUSH) as sender:
-                sender.connect(socket.last_endpoint.decode())
-                sender.send(b"toa_us")
-            time.sleep(0.1)
-        return found
-
-    monkeypatch.setattr(zmq.Socket, "poll", poll_and_stall)
-    address = sockets.Address.of("zmq+pull://:0", listen=False)
-    with closing(sockets.from_zmq(address, False, threading.Event())) as pieces:
-        assert next(pieces) == b"toa_us\n"
-        assert isinstance(next(pieces), intake.Break)
 
 
 @pytest.mark.parametrize("cannot_wait", [False, True])

@@ -76,6 +76,8 @@ class ChunkReader:
     dated: bool = False
     # What a row of units said of each column when a field was last settled.
     units_below: dict[str, str] = field(default_factory=dict)
+    # The unit of each column that has been in use, so that a return to it is not judged afresh.
+    units_known: dict[str, str] = field(default_factory=dict)
     # The values of the column named by --sensor; and without that, of each that may be one.
     receivers: list[str] = field(default_factory=list)
     sensors: dict[str, str] = field(default_factory=dict)
@@ -180,19 +182,28 @@ class ChunkReader:
         """Understand the fields that have their first values. The others stay as they are."""
         before = self.converter.reading
         uses = {use.field: use for use in before.columns}
+        headings = {f: f"{f} {name} {table.units.get(name)}" for f, name in new.items()}
+        known = {f: self.units_known[h] for f, h in headings.items() if h in self.units_known}
         # The time comes first, as ever, in the unit that it has.
-        columns, units = new, self.options.units
+        columns, units = new, self.options.units | known
         if "toa" not in new:
             columns, units = {"toa": uses["toa"].column} | new, units | {"toa": uses["toa"].unit}
         options = replace(self.options, unit=units)
         reading = understand(table, columns, options, dated, lambda f: finite(block[f]), notes)
+        if "rf" in known:
+            reading = replace(
+                reading, frequency_kind=before.frequency_kind, centre_mhz=before.centre_mhz
+            )
         for use in reading.columns:
             if use.field in new and use.field in uses:
                 self._check_change(table, uses[use.field], use, reading)
-                notes.append(
-                    f"From row {self.rows + 1:,} on, the {choice.WORDS[use.field]} is column "
-                    f"{quoted(use.column)}, in {use.unit}."
-                )
+                if use.field not in known:
+                    notes.append(
+                        f"From row {self.rows + 1:,} on, the {choice.WORDS[use.field]} is column "
+                        f"{quoted(use.column)}, in {use.unit}."
+                    )
+        settled = {headings[use.field]: use.unit for use in reading.columns if use.field in new}
+        self.units_known = self.units_known | settled
         if "toa" in new:
             self.last_time, self.longest_gap = None, 0.0
         uses |= {use.field: use for use in reading.columns}

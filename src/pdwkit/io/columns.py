@@ -8,7 +8,7 @@ from pdwkit.arrays import FloatArray
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.io import cells
 from pdwkit.io.messages import listed, option, quoted
-from pdwkit.io.names import meaning, plain, unit_in
+from pdwkit.io.names import meaning, plain, rank_of, unit_in
 from pdwkit.io.options import FIELDS, NONE, ReadOptions
 from pdwkit.io.table import Table
 from pdwkit.io.units import SAMPLES, measures, stated_unit, units_allowed
@@ -40,17 +40,10 @@ def choose_columns(table: Table, options: ReadOptions, notes: list[str]) -> dict
         if table.fields.get(field) in meanings:
             chosen[field] = table.fields[field]
             continue
-        ranks = {name: m.rank for name, m in meanings.items() if m and m.field == field}
-        best = [name for name in ranks if ranks[name] == min(ranks.values())]
-        if len(best) > 1:
-            raise PdwkitError(
-                f"{table.name}: columns {listed(best)} could each be the {WORDS[field]}. "
-                f"Add {' or '.join(option('column', f'{field}={name}') for name in best[:3])}."
-            )
-        if best:
-            chosen[field] = best[0]
-        if others := [name for name in ranks if name not in best]:
-            notes.append(f"The {WORDS[field]} is column {quoted(best[0])}, not {listed(others)}.")
+        if names := [name for name, m in meanings.items() if m and m.field == field]:
+            chosen[field] = best = best_named(table.name, field, names)
+            if others := [name for name in names if name != best]:
+                notes.append(f"The {WORDS[field]} is column {quoted(best)}, not {listed(others)}.")
     if "toa" not in chosen:
         raise PdwkitError(f"{table.name}: {_no_time(table)}")
     unknown = [name for name, m in meanings.items() if not m and name not in chosen.values()]
@@ -61,6 +54,17 @@ def choose_columns(table: Table, options: ReadOptions, notes: list[str]) -> dict
                 f"add {option('column', f'{field}={likely[0]}')}."
             )
     return {field: chosen[field] for field in FIELDS if field in chosen}
+
+
+def best_named(where: str, field: str, names: list[str]) -> str:
+    """Return the most specific of the names that a field has. A tie is refused."""
+    best = [name for name in names if rank_of(name) == min(map(rank_of, names))]
+    if len(best) > 1:
+        raise PdwkitError(
+            f"{where}: columns {listed(best)} could each be the {WORDS[field]}. "
+            f"Add {' or '.join(option('column', f'{field}={name}') for name in best[:3])}."
+        )
+    return best[0]
 
 
 def _has_unit_of(field: str, column: str, table: Table) -> bool:

@@ -13,6 +13,8 @@ import polars as pl
 from pdwkit.errors import PdwkitError
 from pdwkit.io.cells import SAMPLE_ROWS, as_numbers, outgrows_a_float, was_rounded
 from pdwkit.io.limits import check_whole
+from pdwkit.io.messages import quoted
+from pdwkit.io.names import meaning
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.spill import gathered
 from pdwkit.io.table import BLOCK_ROWS, Table
@@ -32,7 +34,24 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
     is_list = head.lstrip().startswith(b"[")
     blocks = _as_lines(pieces, path, name) if is_list else whole_lines(pieces, name)
     rows = rows_like(path, head.count(b"{"), len(head))
-    return Table(name=name, frame=gathered(_frames(blocks, name), rows))
+    table = Table(name=name, frame=gathered(_frames(blocks, name), rows))
+    _check_keys(table, options)
+    return table
+
+
+def _check_keys(table: Table, options: ReadOptions) -> None:
+    """Refuse a field whose key changes, since only one column of it would be read."""
+    fields = {key: known.field for key in table.columns if (known := meaning(key))}
+    for one, other in itertools.combinations(fields, 2):
+        if fields[one] == fields[other] and fields[one] not in options.columns:
+            first, second = (pl.nth(table.columns.index(key)).is_not_null() for key in (one, other))
+            apart = first.any() & second.any() & ~(first & second).any()
+            if table.frame.lazy().select(apart).collect().item():
+                raise PdwkitError(
+                    f"{table.name}: some lines have the key {quoted(one)}, and others "
+                    f"{quoted(other)}. Use one key, or read the file with `pdwkit stream`, which "
+                    "follows the change."
+                )
 
 
 def _as_lines(pieces: Iterable[bytes], path: Path, name: str) -> Iterator[bytes]:

@@ -74,6 +74,11 @@ def meaning(name: str) -> Meaning | None:
     return None
 
 
+def rank_of(name: str) -> int:
+    """Return how vague a field's name is. One that only the user knows is the least so."""
+    return known.rank if (known := meaning(name)) else 0
+
+
 def unit_in(name: str, field: str) -> str | None:
     """Return the unit that a name states, for a column known to hold `field`."""
     known = meaning(name)

@@ -43,6 +43,8 @@ class Decoder:
     text: TextDecoder | None = None
     start: bytes = b""
     is_arrow: bool | None = None
+    has_changed: bool = False
+    """Whether ZeroMQ's senders have had more than one header or schema between them."""
 
     @classmethod
     def of(cls, options: ReadOptions, path: Path | None, name: str) -> "Decoder":
@@ -64,6 +66,29 @@ class Decoder:
     def bad_lines(self) -> int:
         """How many lines have been skipped."""
         return self.text.bad_lines if self.text else 0
+
+    @property
+    def shape(self) -> object:
+        """The header or the schema in force, to compare with another decoder's."""
+        return self.arrow.schema if self.is_arrow and self.arrow else self.text and self.text.shape
+
+    @property
+    def text_in_use(self) -> TextDecoder | None:
+        """The decoder of text, if rows of text are what comes next."""
+        return (
+            self.text if self.is_arrow is False and self.text and not self.text.at_start else None
+        )
+
+    def go_on_from(self, other: "Decoder") -> None:
+        """Take over what belongs to the whole stream, from another sender's decoder."""
+        self.has_changed = other.has_changed
+        if theirs := other.text:
+            self.text = own = self.text or TextDecoder()
+            own.bad_lines, own.keys, own.unused_keys = (
+                theirs.bad_lines,
+                theirs.keys,
+                theirs.unused_keys,
+            )
 
     def push(self, data: bytes, name: str, options: ReadOptions) -> Iterator[Table]:
         """Take more bytes, and yield the pulses that they complete."""

@@ -20,8 +20,9 @@ from pdwkit.live.notes import note_fault
 from pdwkit.station import sockets
 from pdwkit.station.decoder import TEXT_FORMATS, Decoder, can_be_cut
 from pdwkit.station.following import Place, from_file
-from pdwkit.station.intake import CHUNK_BYTES, Break, Intake, Piece, Pieces
+from pdwkit.station.intake import CHUNK_BYTES, Break, Intake, Piece, Pieces, size_of
 from pdwkit.station.pipes import from_pipe
+from pdwkit.station.senders import Senders
 
 # Enough to keep the decoder busy through a slow batch, and to give the pipeline several at once.
 _STEPS_AHEAD = 4
@@ -128,31 +129,46 @@ def _decoded(
     position: Position,
     intake: Intake | None = None,
 ) -> Iterator[Step]:
-    decoder, options, has_worked = position.decoder, reader.options, False
-    for piece in pieces:
-        chunks = []
-        if isinstance(piece, Break):
-            position.count_break(piece.note)
-            decoder.cut(name)
-        elif piece:
-            try:
-                for table in decoder.push(piece, name, options):
-                    chunks.append(reader.chunk(table))
-                    has_worked = True
-            except PdwkitError as error:
-                # Once a socket has worked, what it cannot read is one peer's fault.
-                if not (has_worked and "://" in name):
-                    if intake:
-                        yield Step(chunks, position)
-                    raise
-                position.count_break(f"Skipped what cannot be read. {error}")
-                if decoder.arrow:
-                    decoder.arrow.cut()
-        is_all = isinstance(piece, bytes) and len(piece) < CHUNK_BYTES
-        yield Step(chunks, copy.deepcopy(position), is_all)
-    if intake and intake.is_closed and not decoder.samples:
-        decoder.cut(name)
-    yield Step([reader.chunk(table) for table in decoder.finish(name, options)], position)
+    options, has_worked = reader.options, False
+    senders = Senders(position.decoder, name, options)
+
+    def read(tables: Iterable[Table]) -> None:
+        nonlocal has_worked
+        position.decoder = senders.current
+        try:
+            for table in tables:
+                chunks.append(reader.chunk(table))
+                has_worked = True
+        except PdwkitError as error:
+            # Once a socket has worked, what it cannot read is one peer's fault.
+            if not (has_worked and "://" in name):
+                raise
+            position.count_break(f"Skipped what cannot be read. {error}")
+            if position.decoder.arrow:
+                position.decoder.arrow.cut()
+
+    chunks: list[Chunk] = []
+    try:
+        for piece in pieces:
+            if isinstance(piece, Break):
+                position.count_break(piece.note)
+                if piece.cuts:
+                    senders.current.cut(name)
+            elif piece:
+                for data in senders.turns(piece) if isinstance(piece, list) else [piece]:
+                    read(senders.current.push(data, name, options))
+            is_all = not isinstance(piece, Break) and size_of(piece) < CHUNK_BYTES
+            yield Step(chunks, copy.deepcopy(position), is_all)
+            chunks = []
+        for decoder in senders.each():
+            if intake and intake.is_closed and not decoder.samples:
+                decoder.cut(name)
+            read(decoder.finish(name, options))
+    except PdwkitError:
+        if intake:
+            yield Step(chunks, position)
+        raise
+    yield Step(chunks, position)
 
 
 def _rows(

@@ -4,6 +4,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
 from pdwkit.live.notes import note_fault
 
@@ -18,14 +20,27 @@ PATIENCE_S = 0.05
 
 @dataclass(frozen=True)
 class Break:
-    """What follows does not continue what came before: a new connection, or a new file."""
+    """What follows does not continue what came before: a new connection, or a new file.
+
+    Where senders are told apart, only one has ended, and it `cuts` nothing short.
+    """
 
     note: str
+    cuts: bool = True
 
 
-Piece = bytes | Break
+Messages = list[tuple[int, bytes]]
+"""Each has a number for its sender."""
+Piece = bytes | Messages | Break
 Pieces = Callable[[threading.Event], Iterator[Piece]]
 """Yields what a source sends, until it ends or the event is set."""
+
+
+def size_of(piece: Piece) -> int:
+    """Return how many bytes a piece brings."""
+    if isinstance(piece, list):
+        return sum(len(data) for _, data in piece)
+    return len(piece) if isinstance(piece, bytes) else 0
 
 
 class Intake:
@@ -49,18 +64,18 @@ class Intake:
         """Return what has come, which is no bytes after a vain wait; or None at the end."""
         with self._changed:
             self._changed.wait_for(lambda: self._queue, PATIENCE_S)
-            parts, size = [], 0
-            while self._queue and size < CHUNK_BYTES and isinstance(self._queue[0], bytes):
-                parts.append(self._queue[0])
-                size += len(parts[-1])
-                self._queue.popleft()
+            parts: list[Any] = []
+            size = 0
+            while self._queue and size < CHUNK_BYTES and isinstance(self._queue[0], bytes | list):
+                parts.append(self._queue.popleft())
+                size += size_of(parts[-1])
             self._bytes -= size
             self._changed.notify()
             if self._queue and not parts:
                 if isinstance(piece := self._queue.popleft(), BaseException):
                     raise piece
                 return piece
-        return b"".join(parts)
+        return [*chain(*parts)] if parts and isinstance(parts[0], list) else b"".join(parts)
 
     def close(self) -> None:
         """Read no more. What has come can still be taken, and then the source has ended."""
@@ -72,7 +87,7 @@ class Intake:
     def _read(self, pieces: Pieces) -> None:
         try:
             for piece in pieces(self._closed):
-                self._put(piece, len(piece) if isinstance(piece, bytes) else 0)
+                self._put(piece, size_of(piece))
                 if self._closed.is_set():
                     return
             self._put(None, 0)

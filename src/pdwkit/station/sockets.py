@@ -141,7 +141,9 @@ def from_zmq(address: Address, is_samples: bool, closed: threading.Event) -> Ite
         source.maxmsgsize, source.rcvhwm = _LARGEST_MESSAGE_BYTES, _QUEUED_MESSAGES[address.scheme]
         if address.scheme == SUBSCRIBE:
             source.subscribe(b"")
-        monitor = source.get_monitor_socket(zmq.EVENT_DISCONNECTED)
+        monitor = source.get_monitor_socket(
+            zmq.EVENT_DISCONNECTED | zmq.EVENT_ACCEPTED | zmq.EVENT_CONNECTED
+        )
         try:
             (source.bind if address.listens else source.connect)(f"tcp://{address.place}")
         except zmq.ZMQError as error:
@@ -150,19 +152,30 @@ def from_zmq(address: Address, is_samples: bool, closed: threading.Event) -> Ite
         address = replace(address, port=int(port))
         log.info("%s %s.", "Listening on" if address.listens else "Reading from", address)
 
-        is_text = None
+        # A message tells the descriptor of its connection, which a later one may be given again.
+        numbers, ends = count(), 0
+        senders: dict[int, tuple[int, bool]] = {}
         while not closed.is_set():
-            # Asked first, so that all which came before a connection's end is read before it.
-            has_ended = monitor.poll(0)
-            if source.poll(int(_POLL_S * 1000)):
-                if not (data := source.recv_multipart()[-1]):
+            # Noted first, so that all which came before a connection's end is read before it.
+            has_ended = ends > 0
+            has_come = source.poll(int(_POLL_S * 1000))
+            while monitor.poll(0):
+                if (event := recv_monitor_message(monitor))["event"] == zmq.EVENT_DISCONNECTED:
+                    ends += 1
+                else:
+                    senders.pop(event["value"], None)
+            if has_come:
+                frame = source.recv_multipart(copy=False)[-1]
+                if not (data := frame.bytes):
                     continue
-                if is_text is None:
+                if (descriptor := int(frame.get(zmq.SRCFD))) not in senders:
                     is_text = not (is_samples or data.startswith(ARROW_STREAM_MAGIC))
-                yield data + b"\n" if is_text and not data.endswith(b"\n") else data
+                    senders[descriptor] = next(numbers), is_text
+                sender, is_text = senders[descriptor]
+                yield [(sender, data + b"\n" if is_text and not data.endswith(b"\n") else data)]
             elif has_ended:
-                recv_monitor_message(monitor)
-                yield Break(f"{address}: a connection has ended. Waiting for the next.")
+                ends -= 1
+                yield Break(f"{address}: a connection has ended. Waiting for the next.", cuts=False)
 
 
 def _refusal(address: Address, reason: str | None) -> PdwkitError:

@@ -21,6 +21,7 @@ from pdwkit.io.table import Table
 from pdwkit.io.understand import sensor_column
 from pdwkit.live.notes import TOLD_EACH, note_fault
 from pdwkit.station.headers import cut_at_headers, fields_of
+from pdwkit.station.keys import sort_new_keys, with_one_key_each
 
 # With so many lines in hand and no field named, no header is still to come.
 _LINES_WITHOUT_A_HEADER = 50
@@ -35,7 +36,7 @@ _QUOTED_CELL = r'"[^"]*"'
 class TextDecoder:
     """A header may come at any line, and holds until the next, in later connections too.
 
-    JSON Lines have no `layout`. Their `keys` are in use, and are blank in lines that lack them.
+    JSON Lines have no `layout`. Their `keys` are read, and are blank in lines that lack them.
     """
 
     layout: Layout | None = None
@@ -50,6 +51,19 @@ class TextDecoder:
     def __post_init__(self) -> None:
         # The types of the last lines. They only save time, so they are not stored.
         self._schema = pl.Schema()
+
+    @property
+    def shape(self) -> object:
+        """What decides how a line is read, which for JSON is nothing."""
+        if not (layout := self.layout):
+            return None
+        return layout.header.names, layout.header.units, layout.separator, layout.mark == ","
+
+    def has_a_header(self, data: bytes, options: ReadOptions) -> bool:
+        """Whether one of these whole lines may change the `shape`."""
+        if not self.layout or self._typed(data) is not None:
+            return False
+        return len(cut_at_headers(data, self.layout, options)) > 1
 
     def push(self, data: bytes, name: str, options: ReadOptions, last: bool) -> Iterator[Table]:
         """Take more bytes, and yield the rows of the lines that they complete."""
@@ -82,11 +96,9 @@ class TextDecoder:
         # The first lines give the types, with which the rest take a fraction of the time.
         end = 0 if self._schema else data.find(b"\n", _SAMPLE_BYTES) + 1
         for lines in (part for part in (data[:end], data[end:]) if part and not part.isspace()):
-            if self.layout:
-                table = self._delimited(lines, name, options, self.layout)
-            else:
-                table = self._json(lines, name, options)
-            if table:
+            if not self.layout:
+                yield from self._json(lines, name, options)
+            elif table := self._delimited(lines, name, options, self.layout):
                 yield table
 
     def _whole_lines(self, data: bytes, name: str) -> bytes:
@@ -179,39 +191,32 @@ class TextDecoder:
         frame = layout.cells(data).drop(OVERFLOW)
         return frame.filter(grid.is_row(frame))
 
-    def _json(self, data: bytes, name: str, options: ReadOptions) -> Table | None:
+    def _json(self, data: bytes, name: str, options: ReadOptions) -> Iterator[Table]:
         frame = json_lines.typed(data, self._schema) if self._schema else None
         if frame is None:
             frame = self._objects(data, name, options)
             self._schema = frame.schema
         if frame.is_empty():
-            return None
-        blank = [key for key in self.keys if key not in frame.columns]
-        found = {"toa", *fields_of(frame.columns + blank, options)}
+            return
+        is_first, before = not self.keys, [*self.keys]
+        sort_new_keys(frame, self.keys, self.unused_keys, name, options)
+        found = {"toa", *fields_of(frame.columns + self.keys, options)}
         awaited = [
             key
             for quantity, key in options.columns.items()
             if not (quantity in found or key.lower() == NONE or key.isdecimal())
         ]
-        if awaited and not self.keys:
+        if awaited and is_first:
             logging.getLogger("pdwkit").warning("%s: has no key %s so far.", name, listed(awaited))
-        if blank or awaited:
-            frame = frame.with_columns(pl.lit(None).alias(key) for key in blank + awaited)
-        table = Table(name=name, frame=frame)
-        used = [*choose_columns(table, options, []).values(), sensor_column(table, options)]
-        self.keys += [key for key in used if key and key not in self.keys + awaited]
-        self._tell_of_new_keys(frame, name, options)
-        return replace(table, frame=self._with_numbers(table, frame, options))
-
-    def _tell_of_new_keys(self, frame: pl.DataFrame, name: str, options: ReadOptions) -> None:
-        """Lines that have a field under another key than the first lose it, so say that."""
-        used = {each: key for key in self.keys for each in fields_of([key], options)}
-        for key in (key for key in frame.columns if key not in self.keys + self.unused_keys):
-            for first in (used[each] for each in fields_of([key], options) if each in used):
-                if (frame[first].is_null() & frame[key].is_not_null()).any():
-                    self.unused_keys.append(key)
-                    note = "%s: lines have key %s in place of %s, and it is not read. Send one key."
-                    logging.getLogger("pdwkit").warning(note, name, quoted(key), quoted(first))
+        if awaited:
+            frame = frame.with_columns(pl.lit(None).alias(key) for key in awaited)
+        for part in with_one_key_each(frame, self.keys, options):
+            if self.keys != before:  # the time may be under another key, and no longer a date
+                self.dated, before = None, [*self.keys]
+            table = Table(name=name, frame=part)
+            used = [*choose_columns(table, options, []).values(), sensor_column(table, options)]
+            self.keys += [key for key in used if key and key not in self.keys + awaited]
+            yield replace(table, frame=self._with_numbers(table, part, options))
 
     def _objects(self, data: bytes, name: str, options: ReadOptions) -> pl.DataFrame:
         """Return a row for each line that is an object, with no list or object for a field."""
