@@ -180,11 +180,11 @@ function addScatter(title, xKey, yKey, height, half = false) {
       plot.scatter(positions[xKey], positions[yKey], inView(), colours, sizes);
       if (middles) labelEmitters(plot, middles);
     },
-    click(_, place) {
+    click(place) {
       const i = nearest(plot, place, xKey, yKey);
       if (i !== null && slots[i] !== NONE) choose(`emitter:${slots[i]}`);
     },
-    hover(_, place, event) {
+    hover(place, event) {
       const i = place && nearest(plot, place, xKey, yKey);
       showTip(i === null ? null : pulseLines(i), event);
     },
@@ -257,8 +257,8 @@ function addTimeline() {
         }
       }
     },
-    click: (_, place) => laneAt(place) && choose(`emitter:${laneAt(place).slot}`),
-    hover: (_, place, event) =>
+    click: (place) => laneAt(place) && choose(`emitter:${laneAt(place).slot}`),
+    hover: (place, event) =>
       showTip(laneAt(place) && [titleOf(laneAt(place)), laneAt(place).sentence], event),
   });
   plots.push(plot);
@@ -311,7 +311,7 @@ function connectControls() {
     "zoom-in": () => axes.t.zoom(0.5),
     "zoom-out": () => axes.t.zoom(2),
     fit: fitToChoice,
-    reset: () => plots.forEach(({ x, y }) => [x, y].forEach((axis) => axis.reset())),
+    reset: () => plots.forEach((plot) => plot.reset()),
   };
   for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
   byId("choice").addEventListener("change", ({ target }) => choose(target.value));

@@ -28,7 +28,7 @@ const resizes = new ResizeObserver((entries) =>
 );
 
 class Plot {
-  // `draw(plot)` paints the data.
+  // `draw(plot)` paints the data. `click(place)` and `hover(place, event)` follow the pointer.
   constructor(parent, { title, note, x, y, height, half = false, draw, click, hover }) {
     Object.assign(this, { x, y, paint: draw, click, hover, pending: false });
     this.canvas = element("canvas", { tabIndex: 0, role: "img", ariaLabel: title });
@@ -56,6 +56,17 @@ class Plot {
       if (this.canvas.isConnected) this.draw();
       else resizes.unobserve(this.canvas);
     });
+  }
+
+  reset() {
+    this.x.reset();
+    this.y.reset();
+  }
+
+  // Scale around a place, in shares of the width and the height. Along time, only time is scaled.
+  zoom(factor, across = 0.5, up = 0.5) {
+    this.x.zoom(factor, across);
+    if (!this.x.isTime) this.y.zoom(factor, up);
   }
 
   left(position) {
@@ -202,7 +213,7 @@ class Plot {
     });
     canvas.addEventListener("pointermove", (event) => {
       const to = this.place(event);
-      this.hover?.(this, drag || event.pointerType === "touch" ? null : to, event);
+      this.hover?.(drag || event.pointerType === "touch" ? null : to, event);
       if (!drag) return;
       drag.moved ||= Math.hypot(to[0] - drag.from[0], to[1] - drag.from[1]) > DRAG_PIXELS;
       if (drag.moves) {
@@ -223,7 +234,7 @@ class Plot {
       }
     });
     canvas.addEventListener("pointerup", (event) => {
-      if (drag && !drag.moved) this.click?.(this, this.place(event));
+      if (drag && !drag.moved) this.click?.(this.place(event));
       else if (drag?.moved && !drag.moves) {
         const [left, right, top, bottom] = this.dragged(drag.from, this.place(event));
         const along = (axis, share) => axis.low + (axis.high - axis.low) * share;
@@ -235,8 +246,8 @@ class Plot {
       end();
     });
     canvas.addEventListener("pointercancel", end);
-    canvas.addEventListener("pointerleave", () => this.hover?.(this, null));
-    canvas.addEventListener("dblclick", () => [x, y].forEach((axis) => axis.reset()));
+    canvas.addEventListener("pointerleave", () => this.hover?.(null));
+    canvas.addEventListener("dblclick", () => this.reset());
     canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
     canvas.addEventListener("keydown", (event) => this.key(event));
   }
@@ -257,18 +268,16 @@ class Plot {
     event.preventDefault();
     const [left, top] = this.place(event);
     const factor = Math.exp(Math.max(Math.min(event.deltaY / 100, 0.3), -0.3));
-    this.x.zoom(factor, left / this.width);
-    if (!this.x.isTime) this.y.zoom(factor, 1 - top / this.height);
+    this.zoom(factor, left / this.width, 1 - top / this.height);
   }
 
   key(event) {
     const { x, y } = this;
-    const zoom = (factor) => (x.isTime ? [x] : [x, y]).forEach((axis) => axis.zoom(factor));
     const action = {
-      "+": () => zoom(0.5),
-      "=": () => zoom(0.5),
-      "-": () => zoom(2),
-      0: () => [x, y].forEach((axis) => axis.reset()),
+      "+": () => this.zoom(0.5),
+      "=": () => this.zoom(0.5),
+      "-": () => this.zoom(2),
+      0: () => this.reset(),
       ArrowLeft: () => x.zoom(1, 0, -0.2),
       ArrowRight: () => x.zoom(1, 0, 0.2),
       ArrowUp: () => (event.shiftKey ? y.zoom(0.5) : y.zoom(1, 0, 0.2)),
