@@ -33,8 +33,6 @@ from pdwkit.readings import Reading
 
 # Units and the kind of frequency are judged on this many rows.
 _SAMPLE_ROWS = 4096
-# Unwrapped, a counter's times are in order but for a few late pulses; a shuffled table's are not.
-_MOST_LATE_SHARE = 0.1
 # Pulses of different emitters do coincide, but not this often among so many.
 _MANY_TIES, _LEAST_STEPS = 0.45, 32
 _DEFAULT = ReadOptions()
@@ -199,16 +197,11 @@ def _settle_clock(
     group_by: str | None,
 ) -> tuple[Reading, Survey]:
     """Undo the wraps and restarts of a clock that goes back."""
-    binary_ticks = None
-    if found.wrap_ticks and not reading.wrap_ticks:
-        after = survey(numbers, replace(reading, wrap_ticks=found.wrap_ticks))
-        if after.steps_back < min(found.steps_back, _MOST_LATE_SHARE * found.rows):
-            binary_ticks = found.wrap_ticks
     sensor = sensor_column(table, options)
     apart = sensor or group_by or next(filter(names_sensor, table.columns), None)
     parts = codes(table, table.column(apart), found.rows)[0] if apart else None
     clocks = Clocks(table, numbers, parts, is_sure=options.clock == RESTARTS)
-    if (settled := clocks.settled(reading, binary_ticks)) != reading:
+    if (settled := clocks.settled(reading, found.wrap_ticks)) != reading:
         reading, found = _surveyed(numbers, settled)
     if sensor:
         clocks.check_each(reading)

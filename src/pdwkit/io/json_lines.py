@@ -49,8 +49,8 @@ def _check_keys(table: Table, options: ReadOptions) -> None:
             if table.frame.lazy().select(apart).collect().item():
                 raise PdwkitError(
                     f"{table.name}: some lines have the key {quoted(one)}, and others "
-                    f"{quoted(other)}. Use one key, or read the file with `pdwkit stream`, which "
-                    "follows the change."
+                    f"{quoted(other)}. Use one key, or pipe an object a line to "
+                    "`pdwkit stream -`, which follows the change."
                 )
 
 

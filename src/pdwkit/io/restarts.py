@@ -50,7 +50,10 @@ class Clocks:
     is_sure: bool
 
     def settled(self, reading: Reading, binary_ticks: float | None) -> Reading:
-        """Return the reading with the clock's period and restarts. It may be a binary counter."""
+        """Return the reading with the clock's period and restarts.
+
+        `binary_ticks` is the range of a counter or a day that may explain the longest step back.
+        """
         times = self._times(reading)
         if not reading.wrap_ticks:
             periods = (self._period(reading, times[run], run, binary_ticks) for run in self._runs())
@@ -154,9 +157,10 @@ def _in(rows: slice | IntArray, chosen: IntArray) -> IntArray:
 def _is_cured(times: FloatArray, ticks: float) -> bool:
     """Whether wraps explain most of the steps back, which they do by chance for some."""
     left, steps_back = (
-        np.sum(np.diff(each) < 0) for each in (unwrapped(times, ticks, None), times)
+        int(np.sum(np.diff(each) < 0)) for each in (unwrapped(times, ticks, None), times)
     )
-    return bool(left < steps_back and left <= max(_FEW_LATE, _LATE_SHARE * steps_back))
+    is_few = left <= max(_FEW_LATE, _LATE_SHARE * steps_back)
+    return is_few and left < min(steps_back, _LATE_SHARE * len(times))
 
 
 def _period(
