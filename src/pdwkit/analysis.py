@@ -44,7 +44,7 @@ def run_analysis(
     source: Any, reading: ReadOptions, stages: Stages, group_by: str | None, progress: Progress
 ) -> Result:
     """Do `analyze` with options that are checked already."""
-    capture = open_capture(source, reading, progress)
+    capture = open_capture(source, reading, progress, group_by)
     sensors = capture.codes(capture.sensor) if capture.sensor else None
     groups = capture.codes(group_by) if group_by is not None else None
     if groups is None:

@@ -1,13 +1,16 @@
 """The one way in which we compile a function."""
 
 import contextlib
+import inspect
 import logging
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -16,8 +19,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 def kernel(function: F) -> F:
     """Compile `function` at its first call, and keep the code on disk if any folder allows.
 
-    It may make no array, and so has no reference counts to build or to keep. The cache does not
-    notice a change to a function in another file, so it calls only helpers of its own module.
+    It may make no array, and so has no reference counts to build or to keep. A helper from
+    another file must call none from a third, or the cache would miss a change to that one.
     Division by zero gives inf or NaN, as in NumPy.
     """
     return _compile(function, _nrt=False)
@@ -59,11 +62,13 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             return self._load_overload(signature, context)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        """Constants are compiled in, and one from another file may change while this stays."""
+        """Constants and helpers are compiled in, and their files may change while this stays."""
         names = self._py_func.__globals__
         constants = [each for name, each in names.items() if name.isupper()]
         numbers = tuple(repr(each) for each in constants if isinstance(each, int | float))
-        return super()._index_key(signature, codegen), numbers
+        helpers = (each.py_func for each in names.values() if isinstance(each, Dispatcher))
+        files = sorted({inspect.getfile(each) for each in helpers})
+        return super()._index_key(signature, codegen), numbers, tuple(map(os.path.getmtime, files))
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

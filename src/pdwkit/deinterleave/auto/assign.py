@@ -1,7 +1,6 @@
 """Giving each pulse to the gate that makes it likeliest. Every pulse passes this loop."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from pdwkit.deinterleave.auto.gates import (
     set_cycle,
 )
 from pdwkit.deinterleave.auto.index import Block, blocks
+from pdwkit.deinterleave.auto.logarithm import rough_log
 from pdwkit.jit import helper, kernel
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, PW, RF, Pulses
 
@@ -41,27 +41,19 @@ def assign(gates: Gates, pulses: Pulses) -> IntArray:
         return places
     open_ = ~gates["retired"]
     timed = open_ & (gates["period"] > 0)
-    choosy = timed & ~is_blind(gates) if timed.any() else timed
-    listed: Iterable[Block] = blocks(gates, (open_ & ~timed) | choosy, pulses)
     if timed.any():
-        _assign_timed(gates, timed, choosy, listed := list(listed), pulses, places)
+        _assign_timed(gates, timed, pulses, places)
     gates["near_pulse"] = -1
-    for block in listed:
+    for block in blocks(gates, open_ & ~timed, pulses):
         _assign(gates, block, pulses.toa_us, pulses.features, places)
     return places
 
 
-def _assign_timed(
-    gates: Gates,
-    timed: BoolArray,
-    choosy: BoolArray,
-    listed: list[Block],
-    pulses: Pulses,
-    places: IntArray,
-) -> None:
-    rows = np.where(choosy, choosy.cumsum() - 1, -1)
+def _assign_timed(gates: Gates, timed: BoolArray, pulses: Pulses, places: IntArray) -> None:
+    choosy = timed & ~is_blind(gates)
+    rows = choosy.cumsum() - 1
     fits = np.zeros((np.count_nonzero(choosy), len(pulses)), np.bool_)
-    for block in listed:
+    for block in blocks(gates, choosy, pulses):
         _within(gates, block, pulses.toa_us, pulses.features, rows, fits)
     free, tries = np.ones(len(pulses), np.bool_), MOST_TRIES / np.count_nonzero(timed)
     for number in timed.nonzero()[0].tolist():
@@ -83,14 +75,6 @@ def _on_time(gate: np.void, times: FloatArray, tries: float) -> IntArray:
         set_cycle(gate, train.cycle)
         gate["last_us"] = times[members[-1]]
     return members
-
-
-@helper
-def _rough_log(value: float) -> float:
-    """Within 0.006, from a float's own bits: a call would cost the loop its registers."""
-    bits = np.float64(value).view(np.int64)
-    fraction = (bits & (2**52 - 1)) * 2.0**-52
-    return float(((bits >> 52) - 1023 + fraction * (1.3466 - 0.3466 * fraction)) * math.log(2))
 
 
 @helper
@@ -132,15 +116,12 @@ def _within(
     rows: IntArray,
     fits: BoolArray,
 ) -> None:
-    """Take the gates that have a row off the lists, and mark there the pulses that fit them."""
+    """Mark in each listed gate's row the pulses that fit it."""
     first, log_widths, ends, numbers = block
-    end = kept = 0
+    end = 0
     for k in range(len(ends)):
         i, start, end = first + k, end, ends[k]
         for number in numbers[start:end]:
-            if rows[number] < 0:
-                numbers[kept], kept = number, kept + 1
-                continue
             gate = gates[number]
             deficit = _weigh(gate, RF, features[i, RF])[1] + _weigh(gate, PW, log_widths[k])[1]
             deficit += _weigh(gate, AOA, _off_course(gate, times[i], features[i, AOA]))[1]
@@ -148,7 +129,6 @@ def _within(
                 odd = abs(features[i, PA] - gate["level"]) / gate["level_step"]
                 deficit += odd - 1 if odd > 1 else 0.0
             fits[rows[number], i] = deficit <= _MOST_DEFICIT
-        ends[k] = kept
 
 
 @kernel
@@ -188,7 +168,7 @@ def _assign(
             if alone and 0 <= wait * gate["rate"] < 16 and score + gate["least_hazard"] > 0:
                 chosen, chosen_off = number, off
                 break
-            place = (_rough_log(abs(wait)) - gate["low"][WAIT]) * gate["scale"][WAIT]
+            place = (rough_log(abs(wait)) - gate["low"][WAIT]) * gate["scale"][WAIT]
             if wait >= 0 and place < BINS:
                 score += (
                     gate["usual"][WAIT] - gate["table"][WAIT, int(max(place, 0.0))] * TABLE_STEP
@@ -196,7 +176,7 @@ def _assign(
             else:
                 # After a silence, one fitting pulse is little; a second soon after is more.
                 silence = min(abs(time - gate["last_near_us"]), abs(time - gate["first_us"]))
-                score -= _rough_log(silence + 1 / gate["rate"]) + _COMEBACK_COST
+                score -= rough_log(silence + 1 / gate["rate"]) + _COMEBACK_COST
                 if score <= 0:
                     gate["last_near_us"], gate["near_pulse"] = time, i
             if score > 0:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.deinterleave.auto.logarithm import fine_log
 from pdwkit.deinterleave.auto.pieces import ROUNDING
 from pdwkit.jit import helper, kernel
 
@@ -32,9 +33,9 @@ class Humps:
 
     def parts_of(self, values: FloatArray, ordered: FloatArray) -> IntArray:
         """Give each value its range, counting the humps and then the floors; -1 for a NaN."""
-        starts = sorted((start, part) for part, (start, _) in enumerate(self.humps + self.floors))
-        parts = np.empty(len(values), np.int64)
-        _label(values, ordered, np.array(starts), parts)
+        starts = np.array([start for start, _ in self.humps + self.floors])
+        order, parts = starts.argsort(), np.empty(len(values), np.int64)
+        _label(values, ordered[starts[order]] - ROUNDING, order, parts)
         return parts
 
 
@@ -43,33 +44,40 @@ def find_humps(values: FloatArray, deep_dip: float) -> Humps | None:
 
     Returns None if they are all one hump.
     """
-    edges, work = np.empty((2, 2 * _CELLS), np.int64), np.empty((2, _CELLS))
-    count, deep = _find_humps(values, deep_dip, edges, work)
-    ends = [0, *edges[1, : 2 * count].tolist(), len(values)]
-    if ends == [0, 0, len(values), len(values)]:
+    edges = np.empty((2, 2 * _CELLS), np.int64)
+    count, deep = _find_humps(values, deep_dip, edges, np.empty((3, _CELLS + 1)))
+    if not count:
         return None
+    ends = [0, *edges[1, : 2 * count].tolist(), len(values)]
     floors = [(a, b) for a, b in zip(ends[::2], ends[1::2], strict=True) if b > a]
     return Humps(list(zip(ends[1::2], ends[2::2], strict=False)), floors, deep)
 
 
 @kernel
-def _label(values: FloatArray, ordered: FloatArray, starts: IntArray, parts: IntArray) -> None:
-    for i, value in enumerate(values):
-        low, count = 0, len(starts)
-        while count > 1:
-            half = count // 2
-            low += half * (value >= ordered[starts[low + half, 0]] - ROUNDING)
-            count -= half
-        parts[i] = -1 if math.isnan(value) else starts[low, 1]
+def _label(values: FloatArray, lows: FloatArray, numbers: IntArray, parts: IntArray) -> None:
+    """Halve the ranges for all values at once, as one value's steps must wait for each other."""
+    for i in range(len(values)):
+        parts[i] = 0
+    count = len(lows)
+    while count > 1:
+        half = count // 2
+        for i in range(len(values)):
+            parts[i] += half * (values[i] >= lows[np.uint64(parts[i] + half)])
+        count -= half
+    for i in range(len(values)):
+        parts[i] = numbers[np.uint64(parts[i])] | -np.int64(math.isnan(values[i]))
 
 
 @kernel
 def _find_humps(
     values: FloatArray, deep_dip: float, edges: IntArray, work: FloatArray
 ) -> tuple[int, bool]:
-    """Put each hump's start and end in `edges[1]`. Return their count, and if they are deep."""
+    """Put each hump's start and end in `edges[1]`. Return their count, and if they are deep.
+
+    A hump that holds all the values does not count.
+    """
     ends, density, dips = edges[0], work[0], work[1]
-    stretches = _find_steps(values, ends, dips) - 1
+    stretches = _find_steps(values, ends, work) - 1
     for b in range(stretches):
         density[b] = (ends[b + 1] - ends[b]) / max(values[ends[b + 1]] - values[ends[b]], 1e-300)
     deep = False
@@ -86,7 +94,7 @@ def _find_humps(
             end = (ends[high] + ends[high + 1]) // 2 if shared else ends[last + 1]
             edges[1, 2 * count], edges[1, 2 * count + 1] = start, end + 1
             count, low = count + 1, high
-    return count, deep
+    return count * (edges[1, 1] - edges[1, 0] < len(values)), deep
 
 
 @helper
@@ -123,38 +131,34 @@ def _without_outskirts(
 
 
 @helper
-def _step_evidence(values: FloatArray, left: int, at: int, right: int) -> float:
-    """The log likelihood ratio for two densities, either side of `at`, against one."""
-    before = (values[at] - values[left] + 1e-300) / (at - left)
-    after = (values[right] - values[at] + 1e-300) / (right - at)
-    whole = (values[right] - values[left] + 2e-300) / (right - left)
-    # Between like densities, which most are, the leading term spares two logarithms.
-    contrast = (before - after) / whole
-    evidence = contrast * contrast * (at - left) * (right - at) / (2 * (right - left))
-    if abs(contrast) > 1 or evidence > _STEP_EVIDENCE / 4:
-        evidence = (at - left) * math.log(whole / before) + (right - at) * math.log(whole / after)
-    few = (at - left if before < after else right - at) < _FEWEST_SPACINGS
-    # Such an edge goes last of all, by when its dense side may have grown.
-    return min(evidence, _STEP_EVIDENCE) if few else evidence
-
-
-@helper
-def _find_steps(values: FloatArray, edges: IntArray, evidence: FloatArray) -> int:
+def _find_steps(values: FloatArray, edges: IntArray, work: FloatArray) -> int:
     """Find the edges of the stretches of even density, and return how many there are.
 
     It starts from even cells, and drops each edge that tells less than both its neighbours, until
-    all mark a real step.
+    all mark a real step. What an edge tells is the log likelihood ratio for two densities, either
+    side of it, against one.
     """
+    at, costs, evidence = work[0], work[1], work[2]
     count, before = min(len(values), _CELLS), 0
+    stride = (len(values) - 1) / (count - 1)
     for k in range(count):
-        edges[k] = k * (len(values) - 1) // (count - 1)
+        edges[k] = edge = int(k * stride + 1e-6)
+        at[k] = values[np.uint64(edge)]
     while count != before:
+        for k in range(count - 1):
+            spacings = edges[k + 1] - edges[k]
+            costs[k] = spacings * fine_log((at[k + 1] - at[k] + 1e-300) / spacings)
+        for k in range(count - 2):
+            left, right = edges[k + 1] - edges[k], edges[k + 2] - edges[k + 1]
+            whole = (left + right) * fine_log((at[k + 2] - at[k] + 2e-300) / (left + right))
+            denser = left if (at[k + 1] - at[k]) * right < (at[k + 2] - at[k + 1]) * left else right
+            # Such an edge goes last of all, by when its dense side may have grown.
+            most = _STEP_EVIDENCE if denser < _FEWEST_SPACINGS else math.inf
+            evidence[k + 1] = min(whole - costs[k] - costs[k + 1], most)
         evidence[0] = evidence[count - 1] = math.inf
-        for k in range(1, count - 1):
-            evidence[k] = _step_evidence(values, edges[k - 1], edges[k], edges[k + 1])
         count, before = 1, count
-        for k in range(1, before):
-            if evidence[k] > _STEP_EVIDENCE or not evidence[k - 1] > evidence[k] <= evidence[k + 1]:
-                edges[count] = edges[k]
-                count += 1
+        for k in range(before - 1):
+            own = evidence[k + 1]
+            edges[np.uint64(count)], at[np.uint64(count)] = edges[k + 1], at[k + 1]
+            count += (own > _STEP_EVIDENCE) | (evidence[k] <= own) | (own > evidence[k + 2])
     return count

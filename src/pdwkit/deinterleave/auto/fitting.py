@@ -6,6 +6,7 @@ import numpy as np
 
 from pdwkit.arrays import FloatArray
 from pdwkit.deinterleave.auto.gates import BINS, TABLE_STEP, WAIT
+from pdwkit.deinterleave.auto.logarithm import fine_log, rough_log
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import clash_share, dead_time
 from pdwkit.jit import helper, kernel
@@ -34,7 +35,7 @@ def fit(gate: np.void, piece: Piece) -> None:
         gate["bearing"], gate["bearing_us"] = recent.sum() / len(recent), course.times[-1]
     gate["dead_us"], gate["clash_share"] = dead_time(piece), clash_share(piece)
     rows = piece.ordered(RF), piece.ordered(PW), piece.intervals, bearings
-    _fit_rows(gate, rows, np.log(piece.intervals + 1e-300), np.empty((3, BINS)))
+    _fit_rows(gate, rows, np.log(piece.intervals + 1e-300), np.empty((4, BINS)))
     _fit_amplitude(gate, piece)
     gate["last_us"] = gate["last_near_us"] = piece.times[-1]
     gate["taken"] = gate["clashes"] = 0
@@ -118,7 +119,7 @@ def _fit_rows(
 
 @helper
 def _store(gate: np.void, row: int, place: int, density: float) -> None:
-    steps = np.rint((gate["usual"][row] - math.log(density)) / TABLE_STEP)
+    steps = np.rint((gate["usual"][row] - rough_log(density)) * (1 / TABLE_STEP))
     gate["table"][row, place] = int(min(max(steps, -127.0), 127.0))
 
 
@@ -142,7 +143,7 @@ def _fit_row(
 
     The bins' shares are left in `work[0]`. The kernel is a two-sided exponential.
     """
-    shares, counts, trial = work[0], work[1], work[2]
+    shares, counts, trial, terms = work[0], work[1], work[2], work[3]
     scale, total = BINS / (high - low), len(values)
     for k in range(BINS):
         counts[k] = 0
@@ -159,12 +160,14 @@ def _fit_row(
         for k in range(BINS - 1, -1, -1):
             trial[k] = (trial[k] + falling * decay) * weight + 1 / BINS
             falling = falling * decay + counts[k]
-            if counts[k]:
-                score += counts[k] * math.log((trial[k] - weight) / total)
+        for k in range(BINS):
+            terms[k] = counts[k] * fine_log(max(trial[k] - weight, 1e-9))
+        for k in range(BINS):
+            score += terms[k]
         if score <= best:
             break
         best, width = score, width * 1.9
         for k in range(BINS):
-            shares[k] = trial[k] / (total + 1)
+            shares[k] = trial[k] * (1 / (total + 1))
     gate["low"][row], gate["scale"][row] = low, scale
-    gate["usual"][row] = best / total + math.log(scale)
+    gate["usual"][row] = best / total + math.log(scale / total)

@@ -26,25 +26,28 @@ Block = tuple[int, FloatArray, IntArray, IntArray]
 
 def blocks(gates: Gates, entered: BoolArray, pulses: Pulses) -> Iterator[Block]:
     """List each pulse's gates, of those that are `entered`."""
-    if not entered.any():
+    if not len(listed := entered.nonzero()[0]):
         return
-    masks = np.zeros((AOA + 1, _INDEX_BINS + 1, (len(gates) + 63) // 64), np.uint64)
+    masks = np.zeros((AOA + 1, _INDEX_BINS + 1, (len(listed) + 63) // 64), np.uint64)
     grid = np.zeros((AOA + 1, 2))
-    _fill(gates, entered, masks, grid, pulses.toa_us[0], pulses.toa_us[-1])
-    first = 0
+    _fill(gates, listed, masks, grid, pulses.toa_us[0], pulses.toa_us[-1])
+    widths_us = pulses.features[:, PW].copy()
+    widths_us[widths_us <= 0] = np.nan
+    log_widths, first = np.log(widths_us, out=widths_us), 0
     while first < len(pulses):
-        features = pulses.features[first : first + _BLOCK_PULSES]
-        log_widths, ends = np.empty(len(features)), np.empty(len(features), np.int64)
-        numbers = np.empty(_BLOCK_PAIRS + len(gates) + 1, np.int64)
-        count = _look_up(masks, grid, features, log_widths, ends, numbers)
-        yield first, log_widths, ends[:count], numbers
+        own = slice(first, first + _BLOCK_PULSES)
+        features = pulses.features[own]
+        ends = np.empty(len(features), np.int64)
+        numbers = np.empty(_BLOCK_PAIRS + len(listed) + 1, np.int64)
+        count = _look_up(masks, grid, listed, features, log_widths[own], ends, numbers)
+        yield first, log_widths[own], ends[:count], numbers
         first += count
 
 
 @kernel
 def _fill(
     gates: Gates,
-    entered: BoolArray,
+    listed: IntArray,
     masks: Masks,
     grid: FloatArray,
     first_us: float,
@@ -56,15 +59,15 @@ def _fill(
     """
     for axis in (RF, PW, AOA):
         start, end = math.inf, -math.inf
-        for gate in gates:
+        for number in listed:
+            gate = gates[number]
             if gate["scale"][axis]:
                 start = min(start, gate["low"][axis])
                 end = max(end, gate["low"][axis] + BINS / gate["scale"][axis])
         if start < end:
             grid[axis, 0], grid[axis, 1] = start, _INDEX_BINS / (end - start)
-        for number in range(len(gates)):
-            gate = gates[number]
-            bit = np.uint64(entered[number]) << np.uint64(number % 64)
+        for k, number in enumerate(listed):
+            gate, bit = gates[number], np.uint64(1) << np.uint64(k % 64)
             first, last = 0, _INDEX_BINS - 1
             low, high = gate["low"][axis], gate["low"][axis] + BINS / gate["scale"][axis]
             if gate["scale"][axis] and axis != AOA:
@@ -76,9 +79,9 @@ def _fill(
                 if high - low + 2 * turn < FULL_CIRCLE_DEG:
                     first = math.floor((gate["bearing"] + low - turn) * _BINS_A_DEGREE)
                     last = math.floor((gate["bearing"] + high + turn) * _BINS_A_DEGREE)
-            masks[axis, _INDEX_BINS, number // 64] |= bit
+            masks[axis, _INDEX_BINS, k // 64] |= bit
             for place in range(first, last + 1):
-                masks[axis, place & (_INDEX_BINS - 1), number // 64] |= bit
+                masks[axis, place & (_INDEX_BINS - 1), k // 64] |= bit
 
 
 @helper
@@ -93,15 +96,14 @@ def _bin(grid: FloatArray, axis: int, value: float) -> int:
 def _look_up(
     masks: Masks,
     grid: FloatArray,
+    listed: IntArray,
     features: FloatArray,
     log_widths: FloatArray,
     ends: IntArray,
     numbers: IntArray,
 ) -> int:
     """Return for how many pulses there was room."""
-    for i in range(len(features)):
-        log_widths[i] = math.log(features[i, PW]) if features[i, PW] > 0 else math.nan
-    count = np.uint64(0)
+    count, done = np.uint64(0), 0
     for i in range(len(features)):
         rf, pw = (
             np.uint64(_bin(grid, RF, features[i, RF])),
@@ -119,7 +121,9 @@ def _look_up(
                 bits &= bits - np.uint64(1)
                 if not bits:
                     break
-        ends[i] = count
+        ends[i], done = count, i + 1
         if count > _BLOCK_PAIRS:
-            return i + 1
-    return len(features)
+            break
+    for pair in range(count):
+        numbers[pair] = listed[np.uint64(numbers[pair])]
+    return done

@@ -66,13 +66,14 @@ class Rounds:
                 break
             new = self.gates[-len(sizes) :]
             # Discovery trims the tails off a piece; a first sorting gives them back.
-            taken = members_of(assign(new.copy(), pulses), len(new))
-            for gate, members, size in zip(new, taken, sizes, strict=True):
+            places, refitted = assign(new.copy(), pulses), False
+            for gate, members, size in zip(new, members_of(places, len(new)), sizes, strict=True):
                 if len(members) >= self.min_pulses and abs(len(members) / size - 1) > _SAME_SIZE:
                     _start(gate, pool[members[:_FIT_PULSES]])
+                    refitted = True
             if final:
                 break
-            left = (assign(new.copy(), pulses) == NO_GATE).nonzero()[0]
+            left = ((assign(new.copy(), pulses) if refitted else places) == NO_GATE).nonzero()[0]
             pulses, pool = pulses[left], pool[left].as_pool()
         if len(self.gates) == known:
             return None
