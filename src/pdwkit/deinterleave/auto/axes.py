@@ -71,12 +71,13 @@ def _spread(rows: IntArray, features: FloatArray, steps: FloatArray, points: Flo
 def turn(degrees: FloatArray, start: float = -FULL_CIRCLE_DEG / 2) -> FloatArray:
     """Return angles within the circle that begins at `start`: by default, as the shortest turn."""
     turned = np.array(degrees)
-    _turn(turned, start)
+    turn_in_place(turned, start)
     return turned
 
 
 @kernel
-def _turn(degrees: FloatArray, start: float) -> None:
+def turn_in_place(degrees: FloatArray, start: float) -> None:
+    """Like `turn`, with no copy."""
     for i in range(len(degrees)):
         degrees[i] -= FULL_CIRCLE_DEG * np.floor((degrees[i] - start) * (1 / FULL_CIRCLE_DEG))
 
@@ -85,4 +86,4 @@ def middle(values: FloatArray) -> float:
     """Return the upper median, at a tenth of `np.median`'s cost on short arrays."""
     values = values.copy()
     values.sort()
-    return float(values[len(values) // 2])
+    return values.item(len(values) // 2)

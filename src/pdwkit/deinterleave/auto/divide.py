@@ -19,6 +19,7 @@ _SMALL_PULSES = 400
 _SLIGHT_TRIM, _LARGE_TRIM = 0.1, 0.3
 # A burst has values of its own if they spread over less than this share of all the bursts'.
 _BURST_SPREAD = 0.55
+_LOOSE_SHARE = 0.3
 
 
 def divide(nodes: list[Piece], min_pulses: int, least: int = 0) -> list[Piece]:
@@ -49,8 +50,7 @@ def divide(nodes: list[Piece], min_pulses: int, least: int = 0) -> list[Piece]:
 
 def _cut(node: Piece, min_pulses: int) -> tuple[list[IntArray], bool]:
     """Make one cut. Bearing goes first: it alone never runs between a hopper's channels."""
-    kept, count = np.ones(len(node), np.bool_), len(node)
-    shallow = None
+    kept, count, shallow = np.ones(len(node), np.bool_), len(node), None
     for axis in SIGNATURE:
         if len(ordered := node.ordered(axis)) < 3:
             continue
@@ -91,22 +91,25 @@ def _by_burst(node: Piece, min_pulses: int) -> list[IntArray]:
         return []
     bursts = [np.arange(*hump) for hump in humps.humps if hump[1] - hump[0] >= min_pulses]
     pieces = [node[burst] for burst in bursts]
+    return _by_rate(pieces, bursts) or (bursts if _mostly_tight(pieces, node) else [])
 
-    def is_tight(burst: Piece) -> bool:
-        return any(
-            _quartile_range(burst, axis) < _BURST_SPREAD * _quartile_range(node, axis)
-            for axis in (RF, PW, PA)
-            if axis != PA or burst.is_flat
-        )
 
-    tight = sum(len(burst) for burst in pieces if is_tight(burst))
-    return _by_rate(pieces, bursts) or (bursts if tight > 0.7 * sum(map(len, bursts)) else [])
+def _mostly_tight(bursts: list[Piece], node: Piece) -> bool:
+    limits = {axis: _BURST_SPREAD * _quartile_range(node, axis) for axis in (RF, PW, PA)}
+    spare = _LOOSE_SHARE * sum(map(len, bursts))
+    for burst in sorted(bursts, key=len, reverse=True):
+        tight = (axis for axis, limit in limits.items() if _quartile_range(burst, axis) < limit)
+        if not any(axis != PA or burst.is_flat for axis in tight):
+            spare -= len(burst)
+            if spare <= 0:
+                return False
+    return True
 
 
 def _quartile_range(piece: Piece, axis: int) -> float:
     ordered = piece.ordered(axis)
     quarter = len(ordered) // 4
-    return float(ordered[-1 - quarter] - ordered[quarter]) if len(ordered) else np.nan
+    return ordered.item(-1 - quarter) - ordered.item(quarter) if len(ordered) else np.nan
 
 
 def _by_rate(pieces: list[Piece], bursts: list[IntArray]) -> list[IntArray]:

@@ -1,5 +1,7 @@
 """Parting two trains that overlap on every axis, so that no valley runs between them."""
 
+from itertools import repeat
+
 import numpy as np
 
 from pdwkit.arrays import BoolArray, IntArray
@@ -12,6 +14,7 @@ from pdwkit.deinterleave.auto.step import members_of
 from pdwkit.pulses import PW, Pulses
 
 _CUTS = np.array([0.05, 0.12, 0.25, 0.37, 0.5, 0.63, 0.75, 0.88, 0.95])
+_BY_CHANCE = (_CUTS**2 + (1 - _CUTS) ** 2).tolist()
 # In nats. With ample evidence for a cut, each side may still hold several trains.
 _LEAST_EVIDENCE, _AMPLE_EVIDENCE = 7.0, 40.0
 _REFITS = 3
@@ -57,15 +60,17 @@ def _rough_cut(piece: Piece) -> tuple[BoolArray, float]:
     """Pulses too close together are of different trains: find the cut that parts most of them."""
     close = (piece.times[1:] - piece.times[:-1] < 0.6 * piece.interval).nonzero()[0]
     close = close[:: len(close) // _FIT_PULSES + 1]
-    best, best_evidence = np.zeros(len(piece), np.bool_), 0.0
-    for axis in range(len(piece.points) if len(close) else 0):
-        if not len(ordered := piece.ordered(axis)):
-            continue
-        values = piece.unrolled(axis)
-        cuts = ordered[(_CUTS * len(ordered)).astype(np.int64), None]
-        alike = ((values[close] < cuts) == (values[close + 1] < cuts)).sum(axis=1)
-        for k, (share, count) in enumerate(zip(_CUTS.tolist(), alike.tolist(), strict=True)):
-            evidence = scarcity_evidence(count, len(close), share**2 + (1 - share) ** 2)
-            if evidence > best_evidence:
-                best, best_evidence = values < cuts[k], evidence
-    return best, best_evidence
+    axes = [axis for axis in range(len(piece.points)) if len(piece.ordered(axis))]
+    if not (len(close) and axes):
+        return np.zeros(len(piece), np.bool_), 0.0
+    values = np.array([piece.unrolled(axis) for axis in axes])
+    cuts = np.array([row[(_CUTS * len(row)).astype(np.int64)] for row in map(piece.ordered, axes)])
+    first, second = (values.take(close + k, axis=1)[:, None] < cuts[:, :, None] for k in (0, 1))
+    alike = (first == second).sum(axis=2)
+    # At one share, the axis that leaves the fewest pairs on one side has the most evidence.
+    evidence = list(
+        map(scarcity_evidence, alike.min(axis=0).tolist(), repeat(len(close)), _BY_CHANCE)
+    )
+    cut = evidence.index(max(evidence))
+    row = alike[:, cut].argmin()
+    return values[row] < cuts[row, cut], evidence[cut]

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.deinterleave.auto.axes import coordinates, middle, turn
+from pdwkit.deinterleave.auto.axes import coordinates, middle, turn, turn_in_place
 from pdwkit.deinterleave.auto.course import Course
 from pdwkit.jit import kernel
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, Pulses
@@ -59,13 +59,11 @@ class Piece:
 
     def known(self, axis: int) -> tuple[FloatArray, FloatArray] | None:
         """Return the times and values of a feature, if it describes this piece."""
-        values = self.points[axis]
-        missing = np.isnan(values)
-        if not (count := np.count_nonzero(missing)):
+        values, count = self.points[axis], self._summary[1][axis]
+        if count == len(values):
             return self.times, values
-        if len(values) - count < max(2, KNOWN_SHARE * len(values)):
-            return None
-        return self.times[~missing], values[~missing]
+        present = ~np.isnan(values)
+        return (self.times[present], values[present]) if count else None
 
     def ordered(self, axis: int) -> FloatArray:
         """Return a feature's `unrolled` values, ascending; none if it does not describe this."""
@@ -77,23 +75,23 @@ class Piece:
         values: FloatArray = self.points[axis]
         return turn(values, self._summary[0][AOA, 0] - ROUNDING) if axis == AOA else values
 
-    @cached_property
+    @property
     def spans(self) -> list[list[float]]:
         """For each axis, the 10th, 50th and 90th percentile; NaN where it is not known."""
-        return list(self._summary[2].tolist())
+        return self._summary[2]
 
     def spread(self, axis: int) -> float:
         """Return the distance from the 10th to the 90th percentile."""
-        return self.spans[axis][2] - self.spans[axis][0]
+        low, _, high = self._summary[2][axis]
+        return high - low
 
     @cached_property
-    def _summary(self) -> tuple[FloatArray, list[int], FloatArray]:
+    def _summary(self) -> tuple[FloatArray, tuple[int, ...], list[list[float]]]:
         rows = self.points.copy()
-        rows[AOA] = turn(rows[AOA])
-        rows.sort(axis=1)
-        counts, spans = np.empty(len(rows), np.int64), np.empty((len(rows), 3))
-        _summarise(rows, np.empty(len(self)), counts, spans)
-        return rows, counts.tolist(), spans
+        turn_in_place(rows[AOA], -FULL_CIRCLE_DEG / 2)
+        rows.sort()
+        spans = np.empty((len(rows), 3))
+        return rows, _summarise(rows, np.empty(rows.shape[1]), spans), spans.tolist()
 
     @cached_property
     def intervals(self) -> FloatArray:
@@ -105,19 +103,19 @@ class Piece:
     @cached_property
     def interval(self) -> float:
         """The median interval."""
-        return float(self.intervals[len(self.intervals) // 2])
+        return self.intervals.item(len(self.intervals) // 2)
 
     @property
     def duration(self) -> float:
         """The time from the first pulse to the last."""
-        return float(self.times[-1] - self.times[0])
+        return self.times.item(-1) - self.times.item(0)
 
     @cached_property
     def is_metronome(self) -> bool:
         """Whether it keeps one interval, but for lost pulses."""
         count = len(self.intervals)
-        spread = self.intervals[int(0.55 * count)] - self.intervals[count // 8]
-        return bool(spread < _METRONOME_SPREAD * self.interval)
+        spread = self.intervals.item(int(0.55 * count)) - self.intervals.item(count // 8)
+        return spread < _METRONOME_SPREAD * self.interval
 
     @property
     def is_all_around(self) -> bool:
@@ -171,8 +169,9 @@ class Piece:
 
 
 @kernel
-def _summarise(rows: FloatArray, work: FloatArray, counts: IntArray, spans: FloatArray) -> None:
+def _summarise(rows: FloatArray, work: FloatArray, spans: FloatArray) -> tuple[int, ...]:
     """Count the known values in sorted rows, unroll the bearings, and read off the spans."""
+    counts = 0, 0, 0, 0
     for axis in range(len(rows)):
         row = rows[axis]
         count = len(row)
@@ -190,6 +189,7 @@ def _summarise(rows: FloatArray, work: FloatArray, counts: IntArray, spans: Floa
             for i in range(count):
                 place = first + i
                 row[i] = work[place] if place < count else work[place - count] + FULL_CIRCLE_DEG
-        counts[axis] = count
+        counts = counts[1], counts[2], counts[3], count
         for k, place in enumerate((count // 10, count // 2, count - 1 - count // 10)):
             spans[axis, k] = row[place] if count else math.nan
+    return counts

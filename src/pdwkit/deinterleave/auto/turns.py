@@ -1,7 +1,5 @@
 """Keeping together the humps of one train: a hopper's channels, or an emitter's widths."""
 
-from functools import cache
-
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
@@ -41,21 +39,22 @@ def rejoined(
 ) -> list[IntArray]:
     """Return the humps, with those that take turns within one train put back together."""
     ranges = humps.humps + humps.floors
-    members = members_of(part_of, len(ranges))
+    members, parts = members_of(part_of, len(ranges)), dict[int, Piece]()
     meetings, clashes = _meetings(node, part_of, len(ranges))
     # Noise clashes with every part, so the count is made again without it.
     clean = [
         n < len(humps.humps) or clashes[n] <= 2 * _STRANGER_CLASHES * meetings[n]
         for n in range(len(ranges))
     ]
-    if not (quiet := np.array([*clean, False])[part_of]).all():
+    if np.count_nonzero(quiet := np.array([*clean, False])[part_of]) < len(node):
         meetings, clashes = _meetings(node[quiet.nonzero()[0]], part_of[quiet], len(ranges))
     # An even beat makes channels one hopper, but widths only if more than the beat agrees.
     even = node.is_metronome and (axis == RF or node.roughness_db is not None)
 
-    @cache
     def part(number: int) -> Piece:
-        return node[members[number]]
+        if number not in parts:
+            parts[number] = node[members[number]]
+        return parts[number]
 
     def is_kin(number: int) -> bool:
         rest = (quiet & (part_of != number)).nonzero()[0]
@@ -67,7 +66,6 @@ def rejoined(
         if size < min_pulses:  # too few to tell by: strays, unless between others or a fair share
             return bool(inner_start <= ranges[number][0] < inner_stop or size > len(node) / 12)
         slow = meetings[number] < size / 8 and size > len(node) / 8
-        far = in_other_bands(*(node.points[RF, members[n][0]] for n in (number, largest)))
         if slow or meetings[number] < min(_TELLING_MEETINGS, size):
             return is_kin(number)
         # Two clocks at related rates never clash either, which takes a closer look.
@@ -75,6 +73,7 @@ def rejoined(
             partner = part(largest if number != largest else own[0])
             if len(partner) > 1 and not kinship(part(number), partner):
                 return False
+        far = in_other_bands(*(node.points.item(RF, members[n][0]) for n in (number, largest)))
         return not far or is_kin(number)
 
     sizes = list(map(len, members))
@@ -104,8 +103,10 @@ def _meetings(node: Piece, part_of: IntArray, parts: int) -> tuple[list[int], li
     counts = np.zeros((3, parts + 1), np.int64)
     reach_us = NEXT_IN_TRAIN * node.interval
     _count_meetings(node.times, node.points[PA], part_of, reach_us, dead_time(node), counts)
-    meetings, clashes, unlikes = counts
-    return meetings.tolist(), np.where(2 * unlikes > meetings, unlikes, clashes).tolist()
+    meetings, clashes, unlikes = counts.tolist()
+    return meetings, [
+        u if 2 * u > m else c for m, c, u in zip(meetings, clashes, unlikes, strict=True)
+    ]
 
 
 @kernel
