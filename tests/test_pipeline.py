@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import pdwkit
-from pdwkit.ahead import ahead
+from pdwkit.ahead import all_ready
 from pdwkit.cli import main
 from pdwkit.deinterleave import box_sorter
 from pdwkit.events import FIRST_PROVISIONAL_ID
@@ -108,7 +108,7 @@ def test_a_sorter_that_runs_ahead_changes_no_event(untidy, options, monkeypatch)
 def test_what_was_made_ahead_comes_before_an_error():
     taken = []
     with pytest.raises(ZeroDivisionError):
-        for ready in ahead((6 // number for number in (3, 2, 1, 0, 6)), 8):
+        for ready in all_ready((6 // number for number in (3, 2, 1, 0, 6)), 8):
             taken += ready
     assert taken == [2, 3, 6]
 

@@ -49,7 +49,9 @@ def _read_hdf5(path: Path) -> object:
 
 def _write_sigmf(table: pl.DataFrame, path: Path) -> None:
     folder = path.with_suffix("")
-    write_results(folder, open_capture(table), table["label"].to_numpy(), (), formats=["sigmf"])
+    write_results(
+        folder, open_capture(table), table["label"].to_numpy(), lambda _: (), formats=["sigmf"]
+    )
     (folder / "pulses.sigmf-meta").rename(path)
 
 
@@ -125,7 +127,7 @@ def run(data: Path | None, quick: bool) -> None:
         writers = {
             "polars' write_parquet": partial(large.write_parquet, folder / "plain.parquet"),
             "pulses.parquet, flushed to the disk": partial(
-                write_results, folder, capture, labels, ()
+                write_results, folder, capture, labels, lambda _: ()
             ),
         }
         print_race("Writing", race(writers, rounds=2), len(large))

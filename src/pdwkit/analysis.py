@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from pdwkit.options import from_keywords
 from pdwkit.progress import Progress, silent
 from pdwkit.pulses import NO_EMITTER, Pulses
 from pdwkit.recognize.describer import Describer
-from pdwkit.result import Result
+from pdwkit.result import Output, Result
 from pdwkit.stages import Stages
 
 # Each input row's index into a column's values, and those values.
@@ -41,9 +40,14 @@ def analyze(
 
 
 def run_analysis(
-    source: Any, reading: ReadOptions, stages: Stages, group_by: str | None, progress: Progress
+    source: Any,
+    reading: ReadOptions,
+    stages: Stages,
+    group_by: str | None,
+    progress: Progress,
+    output: Output | None = None,
 ) -> Result:
-    """Do `analyze` with options that are checked already."""
+    """Do `analyze` with options that are checked already, and write any `output`."""
     capture = open_capture(source, reading, progress, group_by)
     sensors = capture.codes(capture.sensor) if capture.sensor else None
     groups = capture.codes(group_by) if group_by is not None else None
@@ -52,20 +56,26 @@ def run_analysis(
     else:
         labels = _grouped(capture, groups[0], sensors)
 
-    describer = Describer()
-    for pulses in _batches(capture, "Measuring", progress):
-        describer.add(pulses, labels.take(pulses.rows))
-    emitters = describer.emitters(model=stages.model)
-    for key, codes in (("group", groups), ("sensor", sensors)):
-        if codes is not None:
-            emitters = _with_values(emitters, labels, key, codes)
-    return Result(labels, stages.identified(emitters, capture.reading.frequency_kind), capture)
+    def describe(rows: Capture) -> tuple[Emitter, ...]:
+        describer = Describer()
+        for pulses in _batches(rows, "Measuring", progress):
+            describer.add(pulses, labels.take(pulses.rows))
+        emitters = describer.emitters(model=stages.model)
+        for key, codes in (("group", groups), ("sensor", sensors)):
+            if codes is not None:
+                emitters = _with_values(emitters, labels, key, codes)
+        return stages.identified(emitters, capture.reading.frequency_kind)
+
+    if output is None:
+        return Result(labels, describe(capture), capture)
+    progress("Writing", 0, None)
+    return Result(labels, output.write(capture, labels, describe), capture)
 
 
 def _batches(capture: Capture, step: str, progress: Progress) -> Iterator[Pulses]:
     """Yield each batch while the next are being read on another core."""
     done = 0
-    for pulses in chain.from_iterable(ahead(capture.batches(), 2)):
+    for pulses in ahead(capture.batches(), 2):
         yield pulses
         done += len(pulses)
         progress(step, done, capture.reading.rows)

@@ -81,7 +81,7 @@ class Pipeline:
         start, state.reader = state.reader.rows, chunks[-1].reader
         found, tellings = self._renamed(), self._sorted(chunks, start)
         if state.reader.rows - start >= _ROWS_WORTH_A_THREAD:
-            tellings = chain.from_iterable(ahead(tellings, _BATCHES_AHEAD))
+            tellings = ahead(tellings, _BATCHES_AHEAD)
         return [*found, *chain.from_iterable(tellings)]
 
     def flush(self, silent_s: float = 0.0) -> list[events.Event]:

@@ -1,8 +1,7 @@
 """What an analysis returns."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -11,7 +10,29 @@ from pdwkit.ahead import ahead
 from pdwkit.arrays import IntArray
 from pdwkit.emitters import Emitter
 from pdwkit.io.capture import Capture
-from pdwkit.io.results import labelled, write_results
+from pdwkit.io.results import Describe, labelled, write_results
+
+
+@dataclass(frozen=True)
+class Output:
+    """Where the result files go, and which are wanted."""
+
+    folder: str | Path
+    report: bool
+    also: Collection[str]
+
+    def write(self, capture: Capture, labels: IntArray, describe: Describe) -> tuple[Emitter, ...]:
+        """Write the files, and return the emitters."""
+
+        def page(copy: Capture, emitters: Sequence[Emitter]) -> str:
+            from pdwkit.report.page import render_page
+
+            return render_page(copy.reading, emitters, ahead(copy.batches(), 2), labels)
+
+        report = page if self.report else None
+        return write_results(
+            self.folder, capture, labels, describe, formats=self.also, report=report
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,14 +49,7 @@ class Result:
 
     def save(self, folder: str | Path, *, report: bool = True, also: Collection[str] = ()) -> None:
         """Write the result files, all or none. `also` may ask for "csv" and "sigmf"."""
-        page = self._page if report else None
-        write_results(folder, self.capture, self.labels, self.emitters, formats=also, report=page)
-
-    def _page(self, capture: Capture) -> str:
-        from pdwkit.report.page import render_page
-
-        batches = chain.from_iterable(ahead(capture.batches(), 2))
-        return render_page(capture.reading, self.emitters, batches, self.labels)
+        Output(folder, report, also).write(self.capture, self.labels, lambda _: self.emitters)
 
     def __repr__(self) -> str:
         return f"<Result: {len(self.labels):,} pulses, {len(self.emitters):,} emitters>"

@@ -20,7 +20,7 @@ def write_folder(folder, rows, seed, truth_column="label"):
         Emitter(id=n, pulses=int((labels == n).sum()), first_toa_us=0, last_toa_us=rows * 10.0)
         for n in range(2)
     ]
-    write_results(folder, capture, labels, emitters, report=lambda _: "before")
+    write_results(folder, capture, labels, lambda _: emitters, report=lambda *_: "before")
     return truth, labels
 
 

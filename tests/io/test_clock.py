@@ -158,7 +158,9 @@ def test_a_clock_that_starts_again_goes_on(how, read):
 def test_restarts_in_a_large_file_are_stored_with_its_results(tmp_path, monkeypatch):
     monkeypatch.setattr(capture, "ROWS_IN_MEMORY", 0)
     restarted(true := scene(40), 31_415_926).write_parquet(tmp_path / "a.parquet")
-    write_results(tmp_path, open_capture(tmp_path / "a.parquet"), true["label"].to_numpy(), ())
+    write_results(
+        tmp_path, open_capture(tmp_path / "a.parquet"), true["label"].to_numpy(), lambda _: ()
+    )
     pulses = Pulses.join(list(open_results(tmp_path).batches()))
     np.testing.assert_allclose(pulses.toa_us, true["toa_us"], rtol=0, atol=500)
 

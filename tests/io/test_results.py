@@ -29,7 +29,7 @@ def capture(tmp_path):
 
 
 def test_every_row_comes_out_in_input_order(capture, tmp_path):
-    write_results(tmp_path / "out", capture, LABELS, EMITTERS)
+    write_results(tmp_path / "out", capture, LABELS, lambda _: EMITTERS)
     table = pl.read_parquet(tmp_path / "out/pulses.parquet")
     assert table.columns == ["Zeit", "Freq", "emitter_input", "+x", "emitter"]
     assert table["emitter"].to_list() == [1, -1, 0]
@@ -40,7 +40,7 @@ def test_every_row_comes_out_in_input_order(capture, tmp_path):
 
 
 def test_results_are_read_as_the_input_was(capture, tmp_path):
-    write_results(tmp_path / "out", capture, LABELS, EMITTERS)
+    write_results(tmp_path / "out", capture, LABELS, lambda _: EMITTERS)
     assert read_results(tmp_path / "out") == (capture.reading, EMITTERS)
     again = open_results(tmp_path / "out")
     np.testing.assert_equal(vars(next(again.batches())), vars(next(capture.batches())))
@@ -53,7 +53,7 @@ def test_a_later_format_is_refused(tmp_path):
 
 
 def test_text_stays_text_in_a_spreadsheet(capture, tmp_path):
-    write_results(tmp_path, capture, LABELS, EMITTERS, formats=["csv"])
+    write_results(tmp_path, capture, LABELS, lambda _: EMITTERS, formats=["csv"])
     rows = list(csv.reader((tmp_path / "pulses.csv").read_text("utf-8-sig").splitlines()))
     assert [row[2:4] for row in rows] == [
         ["emitter_input", "'+x"],
@@ -67,14 +67,14 @@ def test_text_stays_text_in_a_spreadsheet(capture, tmp_path):
 
 
 def test_a_failure_leaves_the_earlier_results(capture, tmp_path):
-    write_results(out := tmp_path / "out", capture, LABELS, EMITTERS)
+    write_results(out := tmp_path / "out", capture, LABELS, lambda _: EMITTERS)
     before = {path: path.read_bytes() for path in out.iterdir()}
 
-    def full(_):
+    def full(*_):
         raise OSError(28, "No space left on device")
 
     with pytest.raises(PdwkitError, match=r"report\.html: cannot be written \(No space"):
-        write_results(out, capture, LABELS * 0, (), report=full)
+        write_results(out, capture, LABELS * 0, lambda _: (), report=full)
     assert {path: path.read_bytes() for path in out.iterdir()} == before
 
 
@@ -84,19 +84,21 @@ def test_a_large_captures_report_is_made_from_the_rows_just_written(clean, tmp_p
     capture = open_capture(path)
     (expected,) = capture.batches()
 
-    def report(copied):
+    def report(copied, _):
         path.unlink()
         np.testing.assert_equal(vars(next(copied.batches())), vars(expected))
         return "page"
 
-    write_results(tmp_path / "[out]", capture, clean["label"].to_numpy(), (), report=report)
+    write_results(
+        tmp_path / "[out]", capture, clean["label"].to_numpy(), lambda _: (), report=report
+    )
     assert (tmp_path / "[out]/report.html").read_text() == "page"
 
 
 def test_the_input_is_never_replaced(clean, tmp_path):
     clean.write_parquet(path := tmp_path / "pulses.parquet")
     with pytest.raises(PdwkitError, match="is the input"):
-        write_results(tmp_path, open_capture(path), clean["label"].to_numpy(), ())
+        write_results(tmp_path, open_capture(path), clean["label"].to_numpy(), lambda _: ())
     assert pl.read_parquet(path).equals(clean)
 
 
@@ -110,7 +112,7 @@ def test_a_folder_is_checked_without_a_trace(tmp_path):
 
 def test_an_empty_capture_gives_empty_results(tmp_path):
     capture = open_capture({"toa_us": []})
-    write_results(tmp_path, capture, LABELS[:0], (), formats=["csv", "sigmf"])
+    write_results(tmp_path, capture, LABELS[:0], lambda _: (), formats=["csv", "sigmf"])
     for name in ("pulses.parquet", "pulses.csv", "pulses.sigmf-meta"):
         assert open_capture(tmp_path / name).reading.rows == 0
     assert (tmp_path / "emitters.csv").read_text("utf-8-sig").startswith("id,pulses,")
@@ -118,7 +120,7 @@ def test_an_empty_capture_gives_empty_results(tmp_path):
 
 def test_a_table_as_sigmf_is_valid_and_gives_the_same_pulses(clean, tmp_path, assert_clean):
     labels = clean["label"].to_numpy()
-    write_results(tmp_path, open_capture(clean), labels, EMITTERS, formats=["sigmf"])
+    write_results(tmp_path, open_capture(clean), labels, lambda _: EMITTERS, formats=["sigmf"])
     meta = json.loads((tmp_path / "pulses.sigmf-meta").read_text())
     sigmf.validate.validate(meta)
     assert [each["core:label"] for each in meta["annotations"]] == [f"emitter {n}" for n in labels]
@@ -136,7 +138,7 @@ def test_annotations_lie_on_the_samples_beside_them(tmp_path):
     }
     (tmp_path / "a.sigmf-meta").write_text(json.dumps(meta))
     capture = open_capture(tmp_path / "a.sigmf-meta")
-    write_results(tmp_path / "out", capture, LABELS[:1], EMITTERS, formats=["sigmf"])
+    write_results(tmp_path / "out", capture, LABELS[:1], lambda _: EMITTERS, formats=["sigmf"])
     recording = sigmf.fromfile(tmp_path / "out/pulses.sigmf-meta")
     (pulse,) = recording.get_annotations()
     found = recording.read_samples(pulse["core:sample_start"], pulse["core:sample_count"])

@@ -56,13 +56,12 @@ def analyze(
 
     from pdwkit.analysis import run_analysis
     from pdwkit.report.terminal import print_emitters
+    from pdwkit.result import Output
     from pdwkit.stages import Stages
 
+    output = None if out is None else Output(out, report, also)
     with progress_bar() as progress:
-        result = run_analysis(files[0], reading, Stages(options), group_by, progress)
-        if out is not None:
-            progress("Writing", 0, None)
-            result.save(out, report=report, also=also)
+        result = run_analysis(files[0], reading, Stages(options), group_by, progress, output)
     print_emitters(result.emitters, result.capture.reading)
     verdicts = {each.identity.status for each in result.emitters if each.identity}
     if verdicts == {"unknown"} and options.library != "dfs":

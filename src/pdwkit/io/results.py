@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -17,6 +16,7 @@ from pdwkit.files import check_format, flush, replacing
 from pdwkit.io.capture import Capture, reopen_capture
 from pdwkit.io.folders import check_writable
 from pdwkit.io.messages import cause_of, printable, reading_errors
+from pdwkit.io.table import BLOCK_ROWS
 from pdwkit.io.tables import load_table, write_text
 from pdwkit.readings import FrequencyKind, Reading
 
@@ -35,7 +35,8 @@ _OPTIONAL_FILES = {
 LABEL = "emitter"
 _CANDIDATE = ("name", "mode", "score")
 
-Writer = Callable[[Path], None]
+Describe = Callable[[Capture], tuple[Emitter, ...]]
+Writer = Callable[[Path, Sequence[Emitter]], object]
 
 
 @dataclass(frozen=True)
@@ -71,51 +72,43 @@ def write_results(
     folder: str | Path,
     capture: Capture,
     labels: IntArray,
-    emitters: Sequence[Emitter],
+    describe: Describe,
     *,
     formats: Collection[str] = (),
-    report: Callable[[Capture], str] | None = None,
-) -> None:
-    """Write the result files. None takes its place until all have been written.
+    report: Callable[[Capture, Sequence[Emitter]], str] | None = None,
+) -> tuple[Emitter, ...]:
+    """Write the result files, and return the emitters. No file takes its place until all are done.
 
-    `formats` adds the results as any of `FORMATS`. `report` makes the page of a capture.
+    `formats` adds the results as any of `FORMATS`, and `report` makes the page. It and `describe`
+    are given the rows just written, which need no unpacking, as those of the input may.
     """
     if unknown := set(formats) - set(FORMATS):
         raise UsageError(f"Results cannot be written as {min(unknown)!r}. Use csv or sigmf.")
     folder, rows = Path(folder), labelled(capture, labels)
-    # Files take their places from last to first, so emitters.json marks a finished folder.
-    writers: dict[str, Writer] = {
-        EMITTERS_FILE: lambda path: write_emitters(path, capture.reading, emitters, [*writers]),
-        PULSES_FILE: partial(_write_pulses, rows),
-    }
-    written: dict[str, Path] = {}
-
-    def write_report(page_of: Callable[[Capture], str], path: Path) -> None:
-        # The rows just written need no unpacking, as those of the input may.
-        copied = pl.scan_parquet(
-            written[PULSES_FILE].absolute(), glob=False, hive_partitioning=False
-        )
-        path.write_text(page_of(capture.from_copy(copied)), encoding="utf-8")
-
+    writers: dict[str, Writer] = {}
     if report:
-        writers[REPORT_FILE] = partial(write_report, report)
+        writers[REPORT_FILE] = lambda path, found: path.write_text(report(copy, found), "utf-8")
     if "csv" in formats:
-        writers["pulses.csv"] = lambda path: write_text(rows, path)
-        writers["emitters.csv"] = lambda path: write_text(_emitter_rows(emitters), path)
+        writers["pulses.csv"] = lambda path, _: write_text(rows, path)
+        writers["emitters.csv"] = lambda path, found: write_text(_emitter_rows(found), path)
     if "sigmf" in formats:
         from pdwkit.io import sigmf_results
 
-        writers |= sigmf_results.writers(capture, labels, emitters)
-    _check_places([folder / name for name in writers], capture)
-    outdated = [name for name in listed_files(folder) if name in _OPTIONAL_FILES - writers.keys()]
+        writers |= sigmf_results.writers(capture, labels)
+    names = [EMITTERS_FILE, PULSES_FILE, *writers]
+    _check_places([folder / name for name in names], capture)
+    outdated = [name for name in listed_files(folder) if name in _OPTIONAL_FILES - {*names}]
     try:
-        # Each file goes to the disk while the next is being made.
         with ExitStack() as stack, ThreadPoolExecutor(1) as disk:
-            flushes = []
+            # Files take their places from last to first, so emitters.json marks a finished folder.
+            listing, table = (stack.enter_context(replacing(folder / name)) for name in names[:2])
+            copy = capture.from_copy(_write_pulses(rows, table))
+            # Each file goes to the disk while the next is being made.
+            flushes, emitters = [disk.submit(flush, table)], describe(copy)
+            write_emitters(listing, capture.reading, emitters, names)
             for name, writer in writers.items():
-                written[name] = stack.enter_context(replacing(folder / name))
-                writer(written[name])
-                flushes.append(disk.submit(flush, written[name]))
+                writer(path := stack.enter_context(replacing(folder / name)), emitters)
+                flushes.append(disk.submit(flush, path))
             for flushing in flushes:
                 flushing.result()
     except pl.exceptions.PolarsError as error:
@@ -130,6 +123,7 @@ def write_results(
         if path.resolve() != source and not (is_samples and source.suffix == ".sigmf-meta"):
             with suppress(OSError):
                 path.unlink()
+    return emitters
 
 
 def listed_files(folder: Path) -> tuple[str, ...]:
@@ -163,10 +157,11 @@ def open_results(folder: str | Path) -> Capture:
     return reopen_capture(load_table(Path(folder) / PULSES_FILE), reading)
 
 
-def _write_pulses(rows: pl.LazyFrame, path: Path) -> None:
+def _write_pulses(rows: pl.LazyFrame, path: Path) -> pl.LazyFrame:
     # Packing measured floats saves a quarter of the size, and takes half as long again. Labels and
     # text are packed by their dictionaries all the same.
-    rows.sink_parquet(path.absolute(), compression="uncompressed")
+    rows.sink_parquet(path.absolute(), compression="uncompressed", row_group_size=BLOCK_ROWS)
+    return pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
 
 
 def _renamed(columns: Sequence[str]) -> dict[str, str]:

@@ -23,12 +23,14 @@ _PLACES = ("core:dataset", "core:header_bytes", "core:trailing_bytes", "core:met
 
 
 def writers(
-    capture: Capture, labels: IntArray, emitters: Sequence[Emitter]
-) -> dict[str, Callable[[Path], None]]:
+    capture: Capture, labels: IntArray
+) -> dict[str, Callable[[Path, Sequence[Emitter]], None]]:
     """Return a writer for the annotations, and one for the samples that a viewer wants beside."""
-    found = {"pulses.sigmf-meta": lambda path: _write_meta(path, capture, labels, emitters)}
+    found = {
+        "pulses.sigmf-meta": lambda path, emitters: _write_meta(path, capture, labels, emitters)
+    }
     if samples := capture.source.samples:
-        found["pulses.sigmf-data"] = lambda path: _copy(samples(), path)
+        found["pulses.sigmf-data"] = lambda path, _: _copy(samples(), path)
     return found
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.emitters import Description, Emitter, Mode
+from pdwkit.grouping import grouped
 from pdwkit.pulses import Pulses
 
 # These two keep the page under 10 MB, and a redraw of every plot within a frame or two.
@@ -72,14 +73,12 @@ class _Thinner:
     def __init__(self, sizes: IntArray, quotas: FloatArray) -> None:
         self.shares = np.minimum(quotas / np.maximum(sizes, 1), 1)
         self._seen = np.zeros_like(sizes)
-        self._narrow = np.min_scalar_type(len(sizes))  # NumPy sorts 8 and 16 bits by radix
         self._rng = np.random.default_rng(0)
 
     def thin(self, groups: IntArray) -> tuple[IntArray, IntArray, IntArray]:
         """Return the pulses' order by group, where each group starts in it, and places to keep."""
-        order = np.argsort(groups.astype(self._narrow), kind="stable")
-        counts = np.bincount(groups, minlength=len(self._seen))
-        starts = np.concatenate([[0], np.cumsum(counts)])
+        order, ends = grouped(groups.astype(np.int64, copy=False), len(self._seen))
+        counts = np.diff(starts := np.append(0, ends))
         before = np.ceil(self._seen * self.shares)
         self._seen += counts
         wanted = (np.ceil(self._seen * self.shares) - before).astype(np.int64)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from pdwkit.ahead import ahead
+from pdwkit.ahead import all_ready
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.io import iq
 from pdwkit.io.chunks import Chunk, ChunkReader
@@ -63,7 +63,7 @@ class Feed:
 
     def __iter__(self) -> Iterator[Step]:
         """Yield the steps that are ready as one, while the next are decoded on another core."""
-        for ready in ahead(self.steps, _STEPS_AHEAD):
+        for ready in all_ready(self.steps, _STEPS_AHEAD):
             yield replace(ready[-1], chunks=[chunk for step in ready for chunk in step.chunks])
 
 

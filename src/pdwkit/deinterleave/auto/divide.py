@@ -8,8 +8,8 @@ from pdwkit.deinterleave.auto.density import find_humps
 from pdwkit.deinterleave.auto.overlap import two_trains
 from pdwkit.deinterleave.auto.pieces import BURST_PULSES, Piece
 from pdwkit.deinterleave.auto.rhythm import at_other_rates
-from pdwkit.deinterleave.auto.step import members_of
 from pdwkit.deinterleave.auto.turns import may_be_one_train, rejoined
+from pdwkit.grouping import members_of
 from pdwkit.pulses import AOA, PA, PW, RF
 
 # A cut at a shallow valley takes the tails off clusters, so deep ones on any axis go first.

@@ -13,10 +13,11 @@ from pdwkit.deinterleave.auto.fitting import fit
 from pdwkit.deinterleave.auto.gates import Gates
 from pdwkit.deinterleave.auto.kinship import Kinship, kinship
 from pdwkit.deinterleave.auto.pieces import BURST_PULSES, Piece
-from pdwkit.deinterleave.auto.step import Step, members_of, renumbered
+from pdwkit.deinterleave.auto.step import Step, renumbered
 from pdwkit.deinterleave.auto.table import HISTORY_PULSES, GateTable
 from pdwkit.deinterleave.batches import in_time_order
 from pdwkit.deinterleave.outcome import Merge
+from pdwkit.grouping import members_of
 from pdwkit.pulses import Pulses
 
 # With this many pulses, more would not change what a gate's kin are.

@@ -10,7 +10,7 @@ from pdwkit.deinterleave.auto.fitting import fit, rewind
 from pdwkit.deinterleave.auto.gates import GATE
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, scarcity_evidence
-from pdwkit.deinterleave.auto.step import members_of
+from pdwkit.grouping import members_of
 from pdwkit.pulses import PW, Pulses
 
 _CUTS = np.array([0.05, 0.12, 0.25, 0.37, 0.5, 0.63, 0.75, 0.88, 0.95])

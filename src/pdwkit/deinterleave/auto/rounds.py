@@ -25,7 +25,8 @@ from pdwkit.deinterleave.auto.gates import (
 )
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import order_evidence
-from pdwkit.deinterleave.auto.step import members_of, renumbered
+from pdwkit.deinterleave.auto.step import renumbered
+from pdwkit.grouping import members_of
 from pdwkit.pulses import Pulses
 
 _ROUNDS = 6

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import SIGNATURE
 from pdwkit.deinterleave.auto.pieces import ROUNDING, Piece
-from pdwkit.deinterleave.auto.step import members_of
+from pdwkit.grouping import members_of
 from pdwkit.jit import kernel
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.gates import GATE, Gates, is_blind
-from pdwkit.deinterleave.auto.step import grouped
 from pdwkit.deinterleave.batches import in_time_order
+from pdwkit.grouping import grouped
 from pdwkit.jit import kernel
 from pdwkit.pulses import FEATURES, Pulses
 

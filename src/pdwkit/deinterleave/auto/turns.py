@@ -14,7 +14,7 @@ from pdwkit.deinterleave.auto.rhythm import (
     dead_time,
     order_evidence,
 )
-from pdwkit.deinterleave.auto.step import members_of
+from pdwkit.grouping import members_of
 from pdwkit.jit import kernel
 from pdwkit.pulses import AOA, PA, RF
 
