@@ -18,7 +18,7 @@ _ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_
 
 
 def run(data: Path | None, quick: bool) -> None:
-    """Time the whole command. A cluster is up and warm before the clock starts."""
+    """Time the whole command, at the better of two turns. A cluster is up and warm by then."""
     count = 20 if quick else 100
     header = ["pulses in each", "workers", "seconds on one", "seconds on two", "gain"]
     rows = (row for pulses in (100_000, 10_000) for row in _rows(count, pulses))
@@ -32,7 +32,8 @@ def _rows(count: int, pulses: int) -> Iterator[list[object]]:
             write_table(simulate("modes", seed, pulses=100_000)[:pulses], path)
         _analyze(files[:1])
         for place, timed in (("local", _local), ("Dask", _on_dask)):
-            one, two = timed(files, 1), timed(files, 2)
+            turns = [[timed(files, workers) for workers in (1, 2)] for _ in range(2)]
+            one, two = map(min, zip(*turns, strict=True))
             yield [f"{pulses:,}", place, one, two, f"{one / two:.2f}×"]
 
 
@@ -59,4 +60,5 @@ def _on_dask(files: list[Path], workers: int) -> float:
 def _warm_up(path: str) -> None:
     import pdwkit
 
-    pdwkit.analyze(path)
+    with tempfile.TemporaryDirectory() as out:
+        pdwkit.analyze(path).save(out)

@@ -1,7 +1,5 @@
 """The `pdwkit` command. A command's module loads when it runs, and its libraries later still."""
 
-import atexit
-import gc
 import logging
 import os
 import sys
@@ -9,6 +7,7 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 
 from pdwkit.errors import PdwkitError, UsageError
+from pdwkit.heap import collect_seldom
 
 _COMMANDS = {
     "analyze": "Sort pulses by emitter, then describe and identify each emitter.",
@@ -43,7 +42,7 @@ _NOTES = _Notes()
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command and return its exit status."""
-    atexit.register(gc.freeze)  # a last collection of all that numba made would take 0.1 s
+    collect_seldom()
     log = logging.getLogger("pdwkit")
     log.setLevel(logging.INFO)
     log.addHandler(_NOTES)

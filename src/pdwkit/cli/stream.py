@@ -7,8 +7,8 @@ from cyclopts import Parameter
 
 from pdwkit.cli.parameters import DEFAULT_ANALYSIS, DEFAULT_READING, Analysis, Flag, Reading
 from pdwkit.errors import UsageError
+from pdwkit.heap import share_one_heap
 from pdwkit.live.timing import Timing
-from pdwkit.station.heap import share_one_heap
 from pdwkit.station.settings import Keeping
 from pdwkit.station.signals import stop_signals
 

@@ -90,15 +90,12 @@ class Roster:
         pulses, labels = outcome.pulses, outcome.labels
         self.now_us = float(pulses.toa_us.max(initial=self.now_us))
         concerned = [emitter for split in outcome.splits for emitter in self._split(split)]
-        self.describer.add(pulses, labels)
-        ids, counts = np.unique(labels, return_counts=True)
-        for emitter, count in zip(ids.tolist(), counts.tolist(), strict=True):
-            if emitter >= 0:
-                record = self._record(emitter)
-                if record.first_us == math.inf:
-                    record.first_us = float(pulses.toa_us[(labels == emitter).argmax()])
-                record.add(count, float(self.describer.tracks[emitter].waiting[-1, TOA]))
-                concerned.append(emitter)
+        for emitter, count in self.describer.add(pulses, labels).items():
+            record = self._record(emitter)
+            if record.first_us == math.inf:
+                record.first_us = float(pulses.toa_us[(labels == emitter).argmax()])
+            record.add(count, float(self.describer.tracks[emitter].waiting[-1, TOA]))
+            concerned.append(emitter)
         concerned += [self._merge(merge) for merge in outcome.merges]
         return sorted(self.records.keys() & concerned)
 

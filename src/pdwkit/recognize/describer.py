@@ -30,16 +30,17 @@ class Describer:
 
     >>> describer = Describer()
     >>> describer.add(Pulses.of(np.cumsum([812, 905, 760, 1010] * 20)), np.zeros(80, np.int64))
+    {0: 80}
     >>> [(each.pri_pattern, each.pri_levels_us) for each in describer.emitters()]
     [('stagger', (812.0, 905.0, 760.0, 1010.0))]
     """
 
     tracks: dict[int, Track] = field(default_factory=dict)
 
-    def add(self, pulses: Pulses, labels: IntArray) -> None:
-        """Take a block of pulses and the emitter of each; -1 is none."""
+    def add(self, pulses: Pulses, labels: IntArray) -> dict[int, int]:
+        """Take pulses and the emitter of each, -1 for none. Return how many each emitter got."""
         if not len(labels):
-            return
+            return {}
         top = int(labels.max())
         if top < 4 * len(labels):
             ids, places = np.arange(-1, top + 1), np.add(labels, 1, dtype=np.int64)
@@ -49,7 +50,7 @@ class Describer:
         _sort_by_place(pulses.toa_us, pulses.features, places, stops, table)
         starts = np.append(0, stops[:-1])
         present = (stops > starts) & (ids >= 0)
-        parts = zip(*(column[present].tolist() for column in (ids, starts, stops)), strict=True)
+        parts = [*zip(*(each[present].tolist() for each in (ids, starts, stops)), strict=True)]
         for emitter, start, stop in parts:
             if (track := self.tracks.get(emitter)) is None:
                 track = self.tracks[emitter] = Track()
@@ -59,6 +60,7 @@ class Describer:
                 advance(track)
                 start = full
             track.append(table[start:stop])
+        return {emitter: stop - start for emitter, start, stop in parts}
 
     def merge(self, source: int, target: int) -> None:
         """Give all of one emitter's pulses to another."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pdwkit.errors import PdwkitError
 from pdwkit.extras import needing
+from pdwkit.heap import reuse_freed_arrays
 from pdwkit.io.messages import cause_of, printable
 from pdwkit.survey.jobs import Finding, Job, failure, run_job
 
@@ -26,7 +27,7 @@ def on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Finding]:
     with client:
         if not client.nthreads():
             logging.getLogger("pdwkit").info("Waiting for a `dask worker` to join the scheduler.")
-        futures = client.map(run_job, jobs, pure=False)
+        futures = client.map(_on_worker, jobs, pure=False)
         job_of = {future.key: job for future, job in zip(futures, jobs, strict=True)}
         # Results are fetched as they come, so that a lost worker takes none with it.
         for future in as_completed(futures, loop=client.loop):
@@ -37,3 +38,8 @@ def on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Finding]:
                 finding = failure(job_of[future.key], f"the cluster failed ({cause}). Run again.")
             future.release()
             yield finding
+
+
+def _on_worker(job: Job) -> Finding:
+    reuse_freed_arrays()
+    return run_job(job)

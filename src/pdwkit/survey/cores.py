@@ -11,6 +11,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 
+from pdwkit.heap import collect_seldom
 from pdwkit.survey.jobs import Finding, Job, failure, run_job
 
 # A worker takes about a second to start, which is the time for about this much work.
@@ -88,6 +89,7 @@ def _prepare(threads: int, level: int) -> None:
     """Share the cores fairly, leave Ctrl-C to the parent, and end when that does."""
     for name in _THREAD_LIMITS:
         os.environ.setdefault(name, str(threads))
+    collect_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     log = logging.getLogger("pdwkit")
     log.setLevel(level)
