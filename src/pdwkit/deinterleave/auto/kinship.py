@@ -5,7 +5,12 @@ from dataclasses import dataclass
 from pdwkit.deinterleave.auto import likeness
 from pdwkit.deinterleave.auto.interleaving import MOST_FOR_A_HANDOVER, Interleaving
 from pdwkit.deinterleave.auto.pieces import Piece
-from pdwkit.deinterleave.auto.rhythm import at_other_rates, in_other_cycles, share_intervals
+from pdwkit.deinterleave.auto.rhythm import (
+    at_other_rates,
+    in_one_cycle,
+    in_other_cycles,
+    share_intervals,
+)
 from pdwkit.pulses import PW, RF
 
 _ENOUGH = 7.0
@@ -16,6 +21,8 @@ _DOUBTFUL_TIMING = 3.5
 _NOTHING_ALIKE = -1.5
 _PULSES_FOR_A_CLASH = 24
 _SLIGHT_DRIFT_DEG = 2.0
+# Ranges lie beside each other if the gap between them is under this share of the whole.
+_BESIDE = -0.5
 # Ratios of two intervals: of one pattern seen in parts, and beyond any pattern.
 _LIKE_RATE, _FAR_RATE = 1.15, 3.0
 
@@ -47,6 +54,8 @@ def kinship(one: Piece, other: Piece) -> Kinship:
         return Kinship()
     if (bearing := likeness.bearing_evidence(pair)) is None:
         return Kinship()
+    if not pair.together and _has_drifted(pair):
+        return Kinship(_ENOUGH + timing)
     if timing < _LEAST_TIMING:
         back = _has_come_back(pair, same, same_bearing=bearing > 0)
         return Kinship(_ENOUGH) if back else Kinship(clash=rivals)
@@ -75,6 +84,13 @@ def _timing_evidence(pair: Interleaving) -> float | None:
     return min(max(0.0 if strays_only else pair.interlock, handed), _MOST_TIMING)
 
 
+def _has_drifted(pair: Interleaving) -> bool:
+    """With no bearing to go by: is it one code, on a carrier that has moved on a little?"""
+    if pair.few.course or likeness.alike(pair, PW) is False:
+        return False
+    return bool(likeness.alike(pair, RF, _BESIDE)) and in_one_cycle(pair.few, pair.many)
+
+
 def _has_come_back(pair: Interleaving, same: list[bool], *, same_bearing: bool) -> bool:
     """Of two pieces that are never heard together: is one the other, after a silence?"""
     few, many = pair.few, pair.many
@@ -93,5 +109,5 @@ def _has_come_back(pair: Interleaving, same: list[bool], *, same_bearing: bool) 
         return True
     # One pass of a beam shows only a part of a sweep in frequency.
     like_rate = few.interval < _LIKE_RATE * many.interval and pair.handovers > -_LEAST_TIMING
-    beside = likeness.alike(pair, PW) and likeness.alike(pair, RF, least_shared=-0.5)
+    beside = likeness.alike(pair, PW) and likeness.alike(pair, RF, _BESIDE)
     return bool(same_bearing and like_rate and beside and not pair.keeps_two_intervals)

@@ -14,7 +14,7 @@ NEXT_IN_TRAIN = 2.5
 # Chance reaches no such evidence of order in a million pulses of noise.
 AMPLE_ORDER = 18.0
 _REPEAT_TOLERANCE = 0.01
-_SHORT_TRAIN = 64
+_SHORT_TRAIN, _CYCLE_PULSES = 64, 12
 # How far an interval wanders between bursts: a radar's, and that of a source at an even level.
 _DRIFT, _GENERATOR_DRIFT = 5e-3, 1.5e-4
 
@@ -47,8 +47,21 @@ def in_other_cycles(one: Piece, other: Piece) -> bool:
     """Say whether two flat bursts each repeat intervals, and mostly not the other's."""
     if not all(piece.is_flat and repeats_intervals(piece) for piece in (one, other)):
         return False
+    return _matched_share(one, other) < 0.6
+
+
+def in_one_cycle(one: Piece, other: Piece) -> bool:
+    """Say whether two pieces repeat the same few intervals, which is as good as a signature."""
+    if one.is_metronome or other.is_metronome or min(len(one), len(other)) < _CYCLE_PULSES:
+        return False
+    if not (repeats_intervals(one) and repeats_intervals(other)):
+        return False
+    return min(_matched_share(one, other), _matched_share(other, one)) > 0.8
+
+
+def _matched_share(one: Piece, other: Piece) -> float:
     low, high = (other.intervals.searchsorted(one.intervals * (1 + s * _DRIFT)) for s in (-1, 1))
-    return 5 * int(np.count_nonzero(high > low)) < 3 * len(low)
+    return int(np.count_nonzero(high > low)) / len(low)
 
 
 def at_other_rates(one: Piece, other: Piece) -> bool:

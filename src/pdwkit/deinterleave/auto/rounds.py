@@ -79,7 +79,12 @@ class Rounds:
         if len(self.gates) == known:
             return None
         found = self.sort()
-        return self.sort() if self._shut_out_noise(known, found[1]) else found
+        # The noise that one gate gives up may go to its neighbour.
+        for _ in range(2):
+            if not self._shut_out_noise(known, found[1]):
+                break
+            found = self.sort()
+        return found
 
     def sort(self) -> tuple[Gates, IntArray]:
         """Sort all pulses, dropping any new gate that gets too few."""
