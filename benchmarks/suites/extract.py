@@ -56,7 +56,9 @@ def _accuracy(rng: np.random.Generator, width: int, snr_db: int, samples: int) -
     starts = np.arange(500, samples - 2 * width - 500, width + max(width, 200))
     starts = starts + rng.uniform(0, 8, len(starts))
     frequencies = rng.uniform(-0.45, 0.45, len(starts))
-    bursts = map(Burst, starts, [width] * len(starts), [snr_db] * len(starts), frequencies)
+    bursts = map(
+        Burst, starts, [width] * len(starts), [snr_db] * len(starts), frequencies, strict=True
+    )
     found = extract_pulses(render(bursts, samples, rng), rate=1e6)
     pairs = _paired(pl.DataFrame({"at": starts, "rf": frequencies}), found, width / 2)
     errors = pairs["toa_us"] - pairs["at"], pairs["pw_us"] - width, pairs["rf_mhz"] - pairs["rf"]

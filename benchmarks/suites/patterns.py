@@ -104,12 +104,12 @@ def _right(verdict: Verdict | Emitter, train: Train) -> bool:
 def _accuracies(models: dict[str, PatternModel], drawn: Sequence[Train]) -> Iterator[str]:
     for model in models.values():
         verdicts = model.classify([train.pulses for train in drawn])
-        yield f"{100 * np.mean(list(map(_right, verdicts, drawn))):.1f}"
+        yield f"{100 * np.mean(list(map(_right, verdicts, drawn, strict=True))):.1f}"
 
 
 def _calibration(drawn: Sequence[Train]) -> None:
     verdicts = default_model().classify([train.pulses for train in drawn])
-    right = np.array(list(map(_right, verdicts, drawn)))
+    right = np.array(list(map(_right, verdicts, drawn, strict=True)))
     sure = np.array([min(v.rf_confidence or 0, v.pri_confidence or 0) >= SURE for v in verdicts])
     print(
         f"Clean trains of 16 to 64 pulses: {sure.mean():.1%} answered with both confidences at "

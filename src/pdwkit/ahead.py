@@ -4,17 +4,14 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def ahead(items: Iterator[T], most: int) -> Iterator[T]:
+def ahead[T](items: Iterator[T], most: int) -> Iterator[T]:
     """Yield the items one by one, while a thread makes up to `most` more."""
     return chain.from_iterable(all_ready(items, most))
 
 
-def all_ready(items: Iterator[T], most: int) -> Iterator[list[T]]:
+def all_ready[T](items: Iterator[T], most: int) -> Iterator[list[T]]:
     """Yield all items that are ready, one at least, while a thread makes up to `most` more.
 
     No item may be None. An error is raised in its turn.

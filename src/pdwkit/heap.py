@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import gc
 import platform
+import sys
 
 # glibc's numbers for its settings.
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
@@ -15,7 +16,12 @@ _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 def collect_seldom() -> None:
     """Spare the collector most of its walks over all that numba made: 0.1 s each."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # whose parts would report what is left as leaks
+        gc.freeze()
 
 
 def share_one_heap() -> None:

@@ -5,7 +5,7 @@ import inspect
 import logging
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
@@ -13,10 +13,8 @@ from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile `function` at its first call, and keep the code on disk if any folder allows.
 
     It may make no array, and so has no reference counts to build or to keep. A helper from
@@ -26,12 +24,12 @@ def kernel(function: F) -> F:
     return _compile(function, _nrt=False)
 
 
-def vector_kernel(function: F) -> F:
+def vector_kernel[F: Callable[..., Any]](function: F) -> F:
     """Like `kernel`, but it may make arrays, and reorder sums so that loops vectorise."""
     return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
 
 
-def helper(function: F) -> F:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call: quicker to build, as Python cannot call it."""
     compiled = numba.njit(
         error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
@@ -44,7 +42,7 @@ def helper(function: F) -> F:
     return cast(F, compiled)
 
 
-def _compile(function: F, **options: object) -> F:
+def _compile[F: Callable[..., Any]](function: F, **options: object) -> F:
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
         function
     )

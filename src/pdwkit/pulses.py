@@ -40,7 +40,7 @@ class Pulses:
         return cls(np.arange(first_row, first_row + len(times)), times, features)
 
     @classmethod
-    def join(cls, parts: Sequence["Pulses"]) -> Self:
+    def join(cls, parts: Sequence[Pulses]) -> Self:
         """Put one or more parts end to end."""
         return cls(
             np.concatenate([part.rows for part in parts]),
@@ -51,7 +51,7 @@ class Pulses:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: slice | IntArray | BoolArray) -> "Pulses":
+    def __getitem__(self, which: slice | IntArray | BoolArray) -> Pulses:
         """Select pulses: a view for a slice (of step 1), else a copy."""
         if isinstance(which, slice):
             return Pulses(self.rows[which], self.toa_us[which], self.features[which])

@@ -5,12 +5,10 @@ or lists, tuples and dicts of these, all fully annotated.
 """
 
 import io
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
-
-T = TypeVar("T")
 
 
 def pack(value: object) -> bytes:
@@ -18,7 +16,7 @@ def pack(value: object) -> bytes:
     return msgspec.msgpack.encode(value, enc_hook=_encode)
 
 
-def unpack(data: bytes, kind: type[T]) -> T:
+def unpack[T](data: bytes, kind: type[T]) -> T:
     """Rebuild what `pack` was given. Raises `ValueError` or `EOFError` on damaged data.
 
     >>> unpack(pack({"times": np.arange(3)}), dict[str, np.ndarray])

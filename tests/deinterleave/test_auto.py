@@ -363,6 +363,17 @@ def test_coarsely_rounded_noise_is_no_emitter(rng):
     assert (final_labels(pulses) == -1).all()
 
 
+@pytest.mark.parametrize(("later_levels", "emitters"), [((22, 19.5, 24.5), 1), ((31, 12, 27), 2)])
+def test_a_code_joins_the_parts_of_a_drifted_carrier(rng, later_levels, emitters):
+    def bursts(levels_ms, start_us, rf):
+        times = cycle(rng, [*np.multiply(levels_ms, 1e3), 5e6], 3e8, start_us)
+        return emitter(rng, times, rf=rf + rng.uniform(-3, 3, len(times)))
+
+    parts = [bursts((22, 19.5, 24.5), 0, 9400), bursts(later_levels, 4e8, 9410)]
+    pulses, _ = mix(parts, columns=("rf_mhz", "pa_db"))
+    assert set(final_labels(pulses)) - {-1} == set(range(emitters))
+
+
 def test_a_cycle_keeps_the_pulses_that_slip_by_a_few_ticks_of_a_coarse_clock():
     levels, tick = np.array([22_000.0, 19_500, 24_500, 3e6]), 100.0
     times = np.cumsum(np.tile(levels, 100))

@@ -49,7 +49,9 @@ def test_a_folder_of_results_pools_its_windows(tmp_path, capsys):
     windows = []
     for seed, rows in enumerate([1024, 5 * 1024, 2 * 1024]):
         truth, labels = write_folder(tmp_path / str(seed), rows, seed)
-        windows += map(v_measure_score, truth.reshape(-1, 1024), labels.reshape(-1, 1024))
+        windows += map(
+            v_measure_score, truth.reshape(-1, 1024), labels.reshape(-1, 1024), strict=True
+        )
     *each, overall = run_json(capsys, tmp_path, "--truth", "label", "--no-report")
     assert [row["merged"] for row in each] == [[1, 2]] * 3
     assert overall["turing"] == pytest.approx(np.median(windows))

@@ -30,7 +30,7 @@ def both_right(verdict, train):
 def test_every_pair_of_patterns_is_named_through_losses(lost, false, least):
     drawn = trains(3, 256, lost, false)
     verdicts = default_model().classify([train.pulses for train in drawn])
-    assert np.mean(list(map(both_right, verdicts, drawn))) >= least
+    assert np.mean(list(map(both_right, verdicts, drawn, strict=True))) >= least
 
 
 def test_confident_answers_on_short_trains_are_many_and_right():

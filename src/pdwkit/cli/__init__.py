@@ -47,9 +47,10 @@ def main(arguments: list[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.addHandler(_NOTES)
     try:
-        app(arguments, exit_on_error=False, result_action="return_value")
+        app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
         sys.stdout.flush()
-    except CycloptsError:
+    except CycloptsError as error:
+        print(error, file=sys.stderr)
         return 2
     except PdwkitError as error:
         print(error, file=sys.stderr)

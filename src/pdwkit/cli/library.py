@@ -191,7 +191,7 @@ def _check_editable(library: Path) -> None:
         raise UsageError(f"{BUILT_IN} is built in and cannot be changed. Name a file of your own.")
 
 
-def _print_entries(entries: "list[Entry]") -> None:
+def _print_entries(entries: list[Entry]) -> None:
     """Print a row for each name and mode, with the ranges that its entries cover."""
     from pdwkit.identify.signatures import MAIN_PARAMETERS, SITE_PARAMETERS
     from pdwkit.report.table import Column

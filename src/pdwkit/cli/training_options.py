@@ -48,7 +48,7 @@ class TrainingData:
 
     def examples(
         self, files: Sequence[Path], reading: ReadOptions, usual: int, seed: int, bar: Progress
-    ) -> "Examples":
+    ) -> Examples:
         """Gather the files' trains and simulated ones: `usual` many, unless told or given files."""
         from pdwkit.training.examples import Examples
         from pdwkit.training.sources import read_trains, simulated_trains

@@ -132,7 +132,7 @@ def _record_path(out: Path) -> Path:
     return out.with_name(f"{out.name}.trials.json")
 
 
-def _finish(settings: Settings, out: Path, tried: "list[Trial]") -> None:
+def _finish(settings: Settings, out: Path, tried: list[Trial]) -> None:
     save_settings(settings, out)
     rows = [[*trial.values.values(), str(trial.outcome)] for trial in reversed(tried)]
     header = [*tried[-1].values, "score"]

@@ -75,11 +75,11 @@ class Window:
     def __len__(self) -> int:
         return len(self.values) // 2
 
-    def after(self, start: int) -> "Window":
+    def after(self, start: int) -> Window:
         """Return a view of the samples from `start`, which lies on a cell boundary."""
         return Window(self.values[2 * start :], self.cells[start // CELL :])
 
-    def extended(self, values: Raw) -> "Window":
+    def extended(self, values: Raw) -> Window:
         """Return a copy with more samples at its end, whose cells `weigh` has yet to fill."""
         joined = np.concatenate([self.values, values], dtype=values.dtype.type, casting="unsafe")
         cells = np.empty(len(joined) // (2 * CELL), np.float32)

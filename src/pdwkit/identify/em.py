@@ -9,7 +9,7 @@ from scipy.special import logsumexp, softmax
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_scalar
 
-from pdwkit.arrays import FloatArray
+from pdwkit.arrays import BoolArray, FloatArray
 from pdwkit.identify.domains import Classifier, Domains, one_hot
 from pdwkit.identify.feature_space import discriminant
 
@@ -72,7 +72,7 @@ class EMTransfer(Classifier):
 
     def _run(
         self, source: FloatArray, target: FloatArray, domains: Domains
-    ) -> tuple[float, FloatArray, FloatArray, FloatArray]:
+    ) -> tuple[float, FloatArray, FloatArray, BoolArray]:
         classes, features = len(self.classes_), source.shape[1]
         rows = np.vstack([source, target])
         anchors = one_hot(domains.source_codes, classes)

@@ -41,11 +41,11 @@ class Mixtures(NamedTuple):
     move_shares: FloatArray  # trial, kind of move
     evidence: FloatArray  # trial: the log of the marginal likelihood, nearly
 
-    def take(self, trials: IntArray) -> "Mixtures":
+    def take(self, trials: IntArray) -> Mixtures:
         """Copy the given trials."""
         return Mixtures(*(field[trials] for field in self))
 
-    def best(self, count: int) -> "Mixtures":
+    def best(self, count: int) -> Mixtures:
         """Keep the trials with the most evidence, best first."""
         return self.take(np.argsort(-self.evidence, kind="stable")[:count])
 

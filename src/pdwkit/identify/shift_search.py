@@ -44,7 +44,7 @@ def clusters(rows: FloatArray, count: int, rng: np.random.RandomState) -> IntArr
 
 def group_means(rows: FloatArray, groups: IntArray) -> FloatArray:
     """Return the mean row of each group; no group may be empty."""
-    members = one_hot(groups, groups.max() + 1)
+    members = one_hot(groups, int(groups.max()) + 1)
     return np.asarray(members.T @ rows / members.sum(axis=0)[:, None])
 
 

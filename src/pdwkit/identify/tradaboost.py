@@ -128,7 +128,7 @@ def svm_predictions(svm: Any, rows: FloatArray) -> IntArray:
     sums = np.empty((classes, len(rows), classes - 1))
     for part in gen_batches(len(rows), _KERNEL_CELLS // len(vectors) + 1):
         kernel = np.exp(np.maximum(left[part] @ right, _LEAST_EXPONENT, dtype=np.float32))
-        for code, own in enumerate(map(slice, ends, ends[1:])):
+        for code, own in enumerate(map(slice, ends, ends[1:], strict=False)):
             sums[code, part] = kernel[:, own] @ weights[own]
     votes = np.zeros((classes, len(rows)), np.int64)
     for (one, other), intercept in zip(

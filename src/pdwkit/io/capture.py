@@ -73,7 +73,7 @@ class Capture:
         with reading_errors(self.source.name, "a table"):
             return codes(self.source, self.source.column(column), self.reading.rows)
 
-    def from_copy(self, rows: pl.LazyFrame) -> "Capture":
+    def from_copy(self, rows: pl.LazyFrame) -> Capture:
         """Return the same capture, reading a copy of its table if it would read the file again."""
         columns = {use.field: use.column for use in self.reading.columns}
         numbers = rows.select(choice.selection(self.source, columns))

@@ -51,7 +51,7 @@ class Chunk:
     """
 
     pulses: Pulses
-    reader: "ChunkReader"
+    reader: ChunkReader
     codes: IntArray | None = None
     sensors: tuple[Sensor, ...] = ()
 
@@ -106,7 +106,7 @@ class ChunkReader:
         """Whether frequencies are carriers or offsets."""
         return self.converter.reading.frequency_kind
 
-    def copy(self) -> "ChunkReader":
+    def copy(self) -> ChunkReader:
         """Return a reader that goes on from here by itself."""
         return replace(self, converter=replace(self.converter))
 

@@ -5,7 +5,7 @@ import tarfile
 from collections.abc import Generator
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
-from typing import IO, Annotated, TypeVar
+from typing import IO, Annotated
 
 import msgspec
 
@@ -18,8 +18,6 @@ from pdwkit.io.limits import check_whole
 from pdwkit.io.messages import counted, printable, quoted
 
 _META, _DATA = ".sigmf-meta", ".sigmf-data"
-
-T = TypeVar("T")
 
 
 class _Global(msgspec.Struct, rename=lambda name: f"core:{name}"):
@@ -81,7 +79,7 @@ def read(path: Path, name: str, rate_hz: float | None, stack: ExitStack) -> Reco
     )
 
 
-def _decode(text: bytes, kind: type[T]) -> T:
+def _decode[T](text: bytes, kind: type[T]) -> T:
     return msgspec.json.decode(text.decode(json.detect_encoding(text)), type=kind, strict=False)
 
 

@@ -124,5 +124,5 @@ def object_in(line: bytes) -> dict[str, object] | None:
     """Return the keys and values of a line, if it is one whole object."""
     try:
         return msgspec.json.decode(_valid(line), type=dict[str, object])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None

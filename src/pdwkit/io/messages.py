@@ -51,7 +51,7 @@ def reading_errors(name: str, kind: str) -> Iterator[None]:
 
     try:
         yield
-    except (PdwkitError, MemoryError):
+    except PdwkitError, MemoryError:
         raise
     # Each format's library has errors of its own, and damage reaches some that it never meant.
     except (Exception, PanicException) as error:

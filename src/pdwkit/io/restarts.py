@@ -193,4 +193,4 @@ def _end_to_end(times: FloatArray, falls: IntArray, first_row: int) -> list[Rest
     starts, ends = times[np.append(0, falls[:-1])], times[falls - 1]
     gaps = np.abs(ends - starts) / np.maximum(np.diff(falls, prepend=0) - 1, 1)
     shifts = np.cumsum(ends + gaps - times[falls])
-    return list(map(Restart, (first_row + falls).tolist(), shifts.tolist()))
+    return list(map(Restart, (first_row + falls).tolist(), shifts.tolist(), strict=True))

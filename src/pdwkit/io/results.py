@@ -130,7 +130,7 @@ def listed_files(folder: Path) -> tuple[str, ...]:
     """Return the names of the files that the last run wrote in a folder, if one did."""
     try:
         return msgspec.json.decode((folder / EMITTERS_FILE).read_bytes(), type=_Listing).files
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return ()
 
 

@@ -71,7 +71,7 @@ class Roster:
     records: dict[int, Record] = field(default_factory=dict)
     now_us: float = -math.inf
 
-    def after(self, outcomes: Sequence[Outcome]) -> "Roster":
+    def after(self, outcomes: Sequence[Outcome]) -> Roster:
         """Return a copy that has taken the outcomes. Tracks that they leave alone are shared."""
         touched = {int(emitter) for outcome in outcomes for emitter in np.unique(outcome.labels)}
         touched |= {e for each in outcomes for m in each.merges for e in (m.source, m.target)}

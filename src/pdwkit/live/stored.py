@@ -4,7 +4,7 @@ import io
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -17,8 +17,6 @@ FORMAT = 1
 # The header is a line of JSON, which `head -1` shows. Arrays follow in NumPy's format, and then the
 # rest as MessagePack, with each array's place.
 _HEADER_BYTES = 256
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ def store(path: Path, kind: str, state: object) -> None:
         file.write(msgspec.json.encode(header).ljust(_HEADER_BYTES - 1) + b"\n")
 
 
-def restore(path: Path, kind: str, shape: type[T]) -> T:
+def restore[T](path: Path, kind: str, shape: type[T]) -> T:
     """Read what `store` wrote."""
 
     def array_at(_: type, place: int) -> object:

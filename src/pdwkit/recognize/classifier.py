@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Final, Self, TypeVar, get_args
+from typing import Any, Final, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,6 @@ MIN_CONFIDENCE = 0.55
 MAX_CONFIDENCE = 0.9999
 _SILENT: Final = ("unknown", None)
 
-Name = TypeVar("Name", bound=str)
 Network = Sequence[FloatArray]
 """Dense layers with ReLU between them. A layer's last row is its bias."""
 
@@ -86,7 +85,7 @@ class EvidenceModel:
         return [Verdict(*rf.get(n, _SILENT), *pri.get(n, _SILENT)) for n in range(study.size)]
 
 
-def _choose(
+def _choose[Name: str](
     network: Network, evidence: FloatArray, names: tuple[Name, ...]
 ) -> list[tuple[Name, float | None]]:
     """The last name is `unknown`, whose probability is that of a shape outside the vocabulary."""

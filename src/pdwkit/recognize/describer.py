@@ -91,7 +91,9 @@ class Describer:
         for start in range(0, len(ids), _EMITTERS_AT_ONCE):
             some = ids[start : start + _EMITTERS_AT_ONCE]
             tracks = [finished(self.tracks[emitter]) for emitter in some]
-            found += map(_emitter, some, modes_of(tracks, model or default_model(), known))
+            found += map(
+                _emitter, some, modes_of(tracks, model or default_model(), known), strict=True
+            )
         return found
 
 

@@ -144,7 +144,7 @@ def _dense(design: Design, arrays: Arrays) -> tuple[tuple[Singles, Singles], ...
             )
             if (variance < 0).any():
                 raise PdwkitError("the model's variances are negative. Train it again.")
-            gain = scale / np.sqrt(variance + _NORM_EPSILON)
+            gain = (scale / np.sqrt(variance + _NORM_EPSILON)).astype(np.float32)
             weights, bias = weights * gain[:, None], (bias - mean) * gain + shift
         layers.append((np.ascontiguousarray(weights.T), bias))
         inputs = outputs

@@ -46,7 +46,7 @@ class Trains:
         )
 
     @classmethod
-    def join(cls, parts: Sequence["Trains"]) -> Self:
+    def join(cls, parts: Sequence[Trains]) -> Self:
         """Put one or more sets of trains into one."""
         offsets = np.cumsum([0] + [len(part.toa_us) for part in parts[:-1]])
         return cls(
@@ -59,10 +59,10 @@ class Trains:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, which: slice | IntArray) -> "Trains":
+    def __getitem__(self, which: slice | IntArray) -> Trains:
         return replace(self, starts=self.starts[which], lengths=self.lengths[which])
 
-    def head(self, pulses: int) -> "Trains":
+    def head(self, pulses: int) -> Trains:
         """Keep at most the first `pulses` of each train."""
         return replace(self, lengths=np.minimum(self.lengths, pulses))
 

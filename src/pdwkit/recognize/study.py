@@ -42,7 +42,7 @@ class Study:
         pulses = Pulses.join(trains)
         return cls(Rows([len(train) for train in trains]), pulses.toa_us, pulses.features[:, RF])
 
-    def fits(self) -> "list[list[Fits | None]]":
+    def fits(self) -> list[list[Fits | None]]:
         """Return each train's intervals, and each one's frequencies. None means too few."""
         found: list[list[Fits | None]] = [[None] * self.size, [None] * self.size]
         trains = self.trains[self.series.train].tolist()
@@ -71,7 +71,7 @@ class Fits:
     adjacent: BoolArray
 
     @classmethod
-    def of(cls, study: Study, row: int) -> "Fits":
+    def of(cls, study: Study, row: int) -> Fits:
         """Return a view of a row."""
         s = study.series
         own = s.rows[row]

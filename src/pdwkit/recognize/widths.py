@@ -62,7 +62,7 @@ def _measure(runs: list[FloatArray]) -> list[Widths]:
         levels_us = [median(group) for group in groups]
         found[which[row]] = Widths(
             min(levels_us, key=lambda level_us: abs(level_us - usual_us[row])),
-            robust_sd(np.concatenate(list(map(np.subtract, groups, levels_us)))),
+            robust_sd(np.concatenate(list(map(np.subtract, groups, levels_us, strict=True)))),
             tuple(levels_us),
         )
     return found

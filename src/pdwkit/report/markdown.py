@@ -31,7 +31,7 @@ class Table:
         """Return the table with its columns aligned, so that it also reads well in a terminal."""
         cells = [[_text(value) for value in row] for row in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells]
+        lines = [f"| {' | '.join(map(str.ljust, row, widths, strict=True))} |" for row in cells]
         lines.insert(1, f"|{'|'.join('-' * (width + 2) for width in widths)}|")
         note = [self.note, ""] if self.note else []
         return "\n".join([f"### {self.title}", "", *lines, "", *note])

@@ -43,7 +43,7 @@ def render_page(
     drawn = sample(emitters, unassigned, batches, labels, codes)
     modes = [mode for emitter in emitters for mode in modes_of(emitter)]
     runs = [run for own in drawn.runs for run in own]
-    shown = map(_mode, modes, runs, fitted(runs, modes))
+    shown = map(_mode, modes, runs, fitted(runs, modes), strict=True)
     data = {
         "offsets": reading.frequency_kind == "offset",
         "unassigned": unassigned,

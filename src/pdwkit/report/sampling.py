@@ -102,7 +102,7 @@ def sample(
     slot_of[ids] = np.arange(len(ids))
     budget = OVERVIEW_PULSES if truth is None else OVERVIEW_PULSES * 3 // 4
     sizes = np.array([emitter.pulses for emitter in emitters], np.int64)
-    spare = max(budget * _UNASSIGNED_SHARE, budget - sizes.sum())
+    spare = max(budget * _UNASSIGNED_SHARE, budget - int(sizes.sum()))
     quotas = np.append(np.full(len(ids), _quota(sizes, budget - min(unassigned, spare))), spare)
     thinner = _Thinner(np.append(sizes, unassigned), quotas)
     if truth is not None:

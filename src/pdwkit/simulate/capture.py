@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -27,8 +26,6 @@ from pdwkit.simulate.receiver import (
 )
 from pdwkit.simulate.scene import Count, Scene, Value, span
 from pdwkit.simulate.transmitter import Transmitter
-
-V = TypeVar("V", Value, Value | None)
 
 # About 20 GB as a table in memory, and 60 GB as CSV.
 MAX_IN_MEMORY = 2e8
@@ -137,7 +134,7 @@ def _most_pulses(scene: Scene, seed: int) -> float:
 def _stretched(scene: Scene, factor: float) -> Scene:
     """Scale when things start and stop. Rates, beams, modes and lifetimes stay as they are."""
 
-    def times(value: V) -> V:
+    def times[V: (Value, Value | None)](value: V) -> V:
         return value if value is None else (span(value)[0] * factor, span(value)[1] * factor)
 
     def counts(value: Count | None) -> Count | None:

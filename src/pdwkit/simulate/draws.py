@@ -2,13 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeVar
 
 from numpy.random import Generator
 
 from pdwkit.simulate.scene import Count, Value, span
-
-T = TypeVar("T")
 
 
 def evenly(rng: Generator, value: Value) -> float:
@@ -29,6 +26,6 @@ def whole(rng: Generator, count: Count) -> int:
     return int(min(by_ratio(rng, (low, high + 1)), high))
 
 
-def one_of(rng: Generator, choices: Sequence[T]) -> T:
+def one_of[T](rng: Generator, choices: Sequence[T]) -> T:
     """Draw one of `choices`."""
     return choices[int(rng.random() * len(choices))]

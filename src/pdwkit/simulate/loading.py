@@ -6,15 +6,13 @@ import tomllib
 from collections.abc import Iterable
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 import msgspec
 
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.simulate.dfs_bursts import find_signals
 from pdwkit.simulate.scene import EmitterSpec, ModeSpec, Receiver, Scene
-
-T = TypeVar("T", Scene, Receiver, EmitterSpec, ModeSpec)
 
 _BUILT_IN = Path(__file__).with_name("scenes")
 _PRI_KEYS = ("pri_pattern", "pri_levels_us")
@@ -106,7 +104,9 @@ def _tables(value: object, key: str) -> list[dict[str, Any]]:
     return value
 
 
-def _build(kind: type[T], table: object, place: str, **parts: Any) -> T:
+def _build[T: (Scene, Receiver, EmitterSpec, ModeSpec)](
+    kind: type[T], table: object, place: str, **parts: Any
+) -> T:
     """Make a spec from its table, key by key, so that an error names the key."""
     try:
         if not isinstance(table, dict):

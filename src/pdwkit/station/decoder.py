@@ -47,7 +47,7 @@ class Decoder:
     """Whether ZeroMQ's senders have had more than one header or schema between them."""
 
     @classmethod
-    def of(cls, options: ReadOptions, path: Path | None, name: str) -> "Decoder":
+    def of(cls, options: ReadOptions, path: Path | None, name: str) -> Decoder:
         """Return the decoder for a source, of whose name `path` may tell something."""
         stated = options.format and options.format.lower()
         kind = iq.FORMATS.get(stated) if stated else path and iq.format_in_name(path)
@@ -79,7 +79,7 @@ class Decoder:
             self.text if self.is_arrow is False and self.text and not self.text.at_start else None
         )
 
-    def go_on_from(self, other: "Decoder") -> None:
+    def go_on_from(self, other: Decoder) -> None:
         """Take over what belongs to the whole stream, from another sender's decoder."""
         self.has_changed = other.has_changed
         if theirs := other.text:

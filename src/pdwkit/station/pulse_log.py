@@ -85,7 +85,9 @@ class PulseLog:
                 hidden.replace(folder / _OPEN_FILE)
 
     def _write(self, path: Path, time_origin_ns: int) -> None:
-        parts = map(_frame, [Pulses.of(), *self.parts], [np.empty(0, np.int64), *self.labels])
+        parts = map(
+            _frame, [Pulses.of(), *self.parts], [np.empty(0, np.int64), *self.labels], strict=True
+        )
         frame = pl.concat(parts, rechunk=False)
         self.corrections.time_origin_ns = str(time_origin_ns)
         metadata = {_KEY: msgspec.json.encode(self.corrections).decode()}

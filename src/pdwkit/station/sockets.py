@@ -105,7 +105,7 @@ def _accepted(address: Address, closed: threading.Event) -> Iterator[socket.sock
         while not closed.is_set():
             try:
                 yield server.accept()[0]
-            except (TimeoutError, ConnectionError):
+            except TimeoutError, ConnectionError:
                 continue
 
 

@@ -68,7 +68,7 @@ def read_receipt(folder: Path) -> Receipt | None:
     """Return a folder's receipt, if it has a sound one."""
     try:
         return msgspec.json.decode((folder / RECEIPT_FILE).read_bytes(), type=Receipt)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

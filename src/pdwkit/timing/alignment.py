@@ -93,7 +93,7 @@ class Alignments:
         part.put(np.arange(len(which)), self, which)
         return part
 
-    def put(self, which: IntArray, other: "Alignments", others: IntArray) -> None:
+    def put(self, which: IntArray, other: Alignments, others: IntArray) -> None:
         """Give the trains `which` the alignments that the trains `others` have in `other`."""
         own, theirs = self.rows.pick(which)[1], other.rows.pick(others)[1]
         self.back[own], self.counts[own] = other.back[theirs], other.counts[theirs]

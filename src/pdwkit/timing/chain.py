@@ -112,7 +112,9 @@ def _refine(best: Alignments, intervals: list[FloatArray]) -> None:
     Takes each train's intervals, sorted.
     """
     starts_us = best.rows.ordered(best.links_us(), best.counts == 1).quantile(0.03)
-    low_us, high_us = np.transpose(list(map(single_range, intervals, starts_us.tolist())))
+    low_us, high_us = np.transpose(
+        list(map(single_range, intervals, starts_us.tolist(), strict=True))
+    )
 
     def search_sharply(guesses: Guesses) -> BoolArray:
         guesses["centre_us"], guesses["tail"] = (low_us + high_us) / 2, _SHARP_TAIL

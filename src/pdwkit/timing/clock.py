@@ -45,7 +45,7 @@ def _is_clock_step(toa_us: FloatArray, step_us: float, usual_us: float) -> bool:
         return False
     # A clock's steps start from zero; levels that happen to be evenly spaced do not.
     steps = (toa_us[1:] - toa_us[:-1]) / step_us
-    fewest = steps.min()
+    fewest = float(steps.min())
     return abs(fewest - round(fewest)) <= 0.05 + 0.002 * fewest and not _exact(np.rint(steps))
 
 

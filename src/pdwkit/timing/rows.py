@@ -8,7 +8,7 @@ comes out for a row never depends on the rows beside it.
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,12 +23,10 @@ _STEP_SLACK = 0.05
 _MOST_STEPS = 12
 _VALUES_A_STEP = 3.5
 
-T = TypeVar("T")
-Item = TypeVar("Item", bound=Sized)
-Array = TypeVar("Array", bound=NDArray[Any])
 
-
-def in_batches(work: Callable[[list[Item]], list[T]], items: Sequence[Item]) -> list[T]:
+def in_batches[Item: Sized, T](
+    work: Callable[[list[Item]], list[T]], items: Sequence[Item]
+) -> list[T]:
     """Return a result for each item, from work that is given batches of items of like lengths."""
     sizes, batches = [len(item) for item in items], list[list[int]]()
     for number in sorted(range(len(items)), key=sizes.__getitem__):
@@ -61,7 +59,7 @@ class Rows:
     def __getitem__(self, row: int) -> slice:
         return slice(self.edges[row], self.edges[row + 1])
 
-    def sum(self, values: Array) -> Array:
+    def sum[Array: NDArray[Any]](self, values: Array) -> Array:
         """Add up each row, along the last axis."""
         return np.add.reduceat(values, self.starts, axis=-1)  # type: ignore[return-value]
 
@@ -69,7 +67,7 @@ class Rows:
         """Count the true values in each row."""
         return np.add.reduceat(chosen, self.starts, dtype=np.int64)
 
-    def spread(self, each: Array) -> Array:
+    def spread[Array: NDArray[Any]](self, each: Array) -> Array:
         """Repeat one value for each row all along that row."""
         return each.repeat(self.sizes)  # type: ignore[return-value]
 
@@ -85,19 +83,19 @@ class Rows:
         total: IntArray = values.cumsum()
         return total - self.spread(total[self.starts])
 
-    def pick(self, which: IntArray) -> tuple["Rows", IntArray]:
+    def pick(self, which: IntArray) -> tuple[Rows, IntArray]:
         """Return some of the rows, and where their values lie."""
         part = Rows(self.sizes[which])
         return part, np.arange(part.edges[-1]) + part.spread(self.starts[which] - part.starts)
 
-    def select(self, chosen: BoolArray, least: int = 1) -> tuple["Rows", IntArray, IntArray]:
+    def select(self, chosen: BoolArray, least: int = 1) -> tuple[Rows, IntArray, IntArray]:
         """Return rows of the chosen values, where those lie, and which rows had `least` or more."""
         sizes = self.count(chosen)
         enough = sizes >= least
         places = (chosen if enough.all() else chosen & self.spread(enough)).nonzero()[0]
         return Rows(sizes[enough]), places, enough.nonzero()[0]
 
-    def split(self, numbers: IntArray) -> "Rows":
+    def split(self, numbers: IntArray) -> Rows:
         """Return shorter rows, cut also wherever the number changes."""
         starts = (self.steps(numbers) != 0).nonzero()[0]
         return Rows(np.concatenate([starts[1:], self.edges[-1:]]) - starts)
@@ -106,7 +104,7 @@ class Rows:
         """Return the row of each place."""
         return self.lasts.searchsorted(places)
 
-    def ordered(self, values: FloatArray, chosen: BoolArray | None = None) -> "Ordered":
+    def ordered(self, values: FloatArray, chosen: BoolArray | None = None) -> Ordered:
         """Sort each row's values, or the chosen ones. NaN is no value."""
         if chosen is not None:
             values = np.where(chosen, values, np.nan)
@@ -134,7 +132,7 @@ class Ordered:
     sizes: IntArray
 
     @staticmethod
-    def of(table: FloatArray) -> "Ordered":
+    def of(table: FloatArray) -> Ordered:
         """Sort the rows of a table. NaN is no value."""
         return Rows([table.shape[1]] * len(table)).ordered(table.ravel())
 

@@ -119,7 +119,7 @@ def _learn(
 ) -> tuple[list[FloatArray], float, list[float]]:
     """Return a calibrated network, its held-out accuracy, and the loss after each epoch."""
     held, own = examples.train % _HELD_OUT == _HELD_OUT - 1, examples.train < own_trains
-    repeats = np.clip(int(_OWN_SHARE * (~own).sum() / max(own.sum(), 1)), 1, _MAX_REPEATS)
+    repeats = np.clip(int(_OWN_SHARE * (~own).sum() / max(int(own.sum()), 1)), 1, _MAX_REPEATS)
     rows = np.repeat(np.flatnonzero(~held), np.where(own[~held], repeats, 1))
     evidence, labels = examples.evidence[rows].astype(np.float32), examples.labels[rows]
     learner = MLPClassifier(

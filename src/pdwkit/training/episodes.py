@@ -63,7 +63,7 @@ class Tally:
     batches: int = 0
     seconds: float = 0.0
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(*(value + getattr(other, name) for name, value in vars(self).items()))
 
     @property

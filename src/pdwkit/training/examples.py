@@ -49,7 +49,7 @@ class Examples:
         return cls(Trains.of([item[0] for item in items]), labels, classes)
 
     @classmethod
-    def join(cls, parts: Sequence["Examples"]) -> Self:
+    def join(cls, parts: Sequence[Examples]) -> Self:
         """Put one or more sets of examples into one."""
         classes = tuple(sorted({pair for part in parts for pair in part.classes}))
         labels = [np.array([classes.index(c) for c in part.classes])[part.labels] for part in parts]
@@ -58,16 +58,16 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, which: slice | IntArray) -> "Examples":
+    def __getitem__(self, which: slice | IntArray) -> Examples:
         return Examples(self.trains[which], self.labels[which], self.classes)
 
-    def split(self, rng: Generator) -> tuple["Examples", "Examples"]:
+    def split(self, rng: Generator) -> tuple[Examples, Examples]:
         """Deal the trains at random into nine tenths for training and one for validation."""
         order = rng.permutation(len(self))
         held_out = round(_VALIDATION_SHARE * len(self))
         return self[order[held_out:]], self[order[:held_out]]
 
-    def cropped(self, rng: Generator, shortest: int, longest: int) -> "Examples":
+    def cropped(self, rng: Generator, shortest: int, longest: int) -> Examples:
         """Return stretches of random place and length, one for each `longest` pulses of a train."""
         chosen = self[np.repeat(np.arange(len(self)), -(-self.trains.lengths // longest))]
         whole = chosen.trains

@@ -73,11 +73,12 @@ def fit(
     """
     rng = np.random.default_rng(plan.seed)
     training, validation = examples.split(rng)
-    shortest, longest = plan.crop or (examples.trains.lengths.min(), examples.trains.lengths.max())
+    lengths = examples.trains.lengths
+    shortest, longest = plan.crop or (int(lengths.min()), int(lengths.max()))
     if plan.crop:
-        longest = min(longest, examples.trains.lengths.max())
+        longest = min(longest, int(lengths.max()))
         validation = validation.cropped(rng, shortest, longest)
-    design = Design(plan.settings, examples.classes, training.units(), int(shortest), int(longest))
+    design = Design(plan.settings, examples.classes, training.units(), shortest, longest)
     recipe = recipe_of(plan.settings)
     network = _new_network(design, recipe, plan.seed)
     rate = plan.settings.learning_rate or recipe.learning_rate

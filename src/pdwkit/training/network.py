@@ -43,7 +43,7 @@ class Network(nn.Module):
         states, context = torch.from_numpy(packed.inputs), []
         last_steps, lanes = torch.from_numpy(packed.last_steps), torch.from_numpy(packed.lanes)
         for on_input, on_state, input_bias, state_bias in self.encoder.all_weights:
-            states = _CompiledLayer.apply(  # type: ignore[no-untyped-call]
+            states = _CompiledLayer.apply(
                 states,
                 torch.column_stack([on_input, input_bias]),
                 torch.column_stack([on_state, state_bias]),

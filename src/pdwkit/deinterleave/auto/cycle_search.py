@@ -40,7 +40,7 @@ class _Peak:
     lag: float
     width: float
 
-    def is_like(self, other: "_Peak") -> bool:
+    def is_like(self, other: _Peak) -> bool:
         return abs(self.lag - other.lag) <= 0.6 * max(self.width, other.width)
 
 
@@ -267,7 +267,9 @@ def _closed(steps: list[_Peak], tick: float) -> Cycle | None:
     for period in range(1, len(steps) // 2 + 1):
         if steps[-1].is_like(steps[-1 - period]):
             recent = steps[-max(2 * period, _STEPS_TO_CLOSE) :]
-            if len(recent) >= _STEPS_TO_CLOSE and all(map(_Peak.is_like, recent, recent[period:])):
+            if len(recent) >= _STEPS_TO_CLOSE and all(
+                map(_Peak.is_like, recent, recent[period:], strict=False)
+            ):
                 return _cycle_of(recent[:period], tick)
     return None
 

@@ -39,21 +39,21 @@ class Piece:
         """Make a pool of pulses whose features are rounded to `steps`."""
         return cls(pulses.toa_us, coordinates(pulses, steps), np.arange(len(pulses)))
 
-    def as_pool(self) -> "Piece":
+    def as_pool(self) -> Piece:
         """Return the same pulses as a pool of their own."""
         return Piece(self.times, self.points, np.arange(len(self)))
 
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, index: IntArray) -> "Piece":
+    def __getitem__(self, index: IntArray) -> Piece:
         return Piece(self.times[index], self.points.take(index, axis=1), self.members[index])
 
-    def first(self, count: int) -> "Piece":
+    def first(self, count: int) -> Piece:
         """Return at most so many of the first pulses."""
         return self if len(self) <= count else self[np.arange(count)]
 
-    def last(self, count: int) -> "Piece":
+    def last(self, count: int) -> Piece:
         """Return at most so many of the last pulses."""
         return self if len(self) <= count else self[np.arange(len(self) - count, len(self))]
 
@@ -138,7 +138,7 @@ class Piece:
         return [np.arange(*run) for run in runs] if rare else []
 
     @cached_property
-    def longest_burst(self) -> "Piece":
+    def longest_burst(self) -> Piece:
         """The longest of its `bursts`, or else itself."""
         return self[max(self.bursts, key=len)] if len(self.bursts) > 1 else self
 
