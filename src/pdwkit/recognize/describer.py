@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import batched
 
 import numpy as np
 
@@ -87,9 +88,8 @@ class Describer:
         A caller who asks again and again with one model may keep a mapping for `known`, which
         spares the work on what has not changed.
         """
-        ids, found = sorted(self.tracks) if ids is None else list(ids), list[Emitter]()
-        for start in range(0, len(ids), _EMITTERS_AT_ONCE):
-            some = ids[start : start + _EMITTERS_AT_ONCE]
+        ids, found = sorted(self.tracks) if ids is None else ids, list[Emitter]()
+        for some in batched(ids, _EMITTERS_AT_ONCE, strict=False):
             tracks = [finished(self.tracks[emitter]) for emitter in some]
             found += map(
                 _emitter, some, modes_of(tracks, model or default_model(), known), strict=True

@@ -1,6 +1,7 @@
 """The levels of a stagger or a dwell, in firing order."""
 
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 
@@ -99,7 +100,8 @@ def dwell_steps(fits: Fits) -> Steps | None:
     if len(held) < 2:
         return None
     centres = fits.mean + fits.sd * found.centres
-    used = np.flatnonzero(np.isin(level, held))
+    is_held = np.bincount(held, minlength=len(centres) + 1) > 0
+    used = np.flatnonzero(is_held[level])
     switch = np.flatnonzero(level[used[1:]] != level[used[:-1]])
     ends, starts = used[switch], used[switch + 1]
     old, new = level[ends], level[starts]
@@ -122,7 +124,7 @@ def dwell_steps(fits: Fits) -> Steps | None:
     whole = seen[1:] & seen[:-1] & (fits.stretch[ends[1:]] == fits.stretch[ends[:-1]])
     lengths, whose = np.diff(fits.index[ends] + late)[whole], new[:-1][whole]
     holds = None
-    if np.isin(held, whose).all():
+    if len(set(whose.tolist())) == len(held):
         holds = np.array([quantile(np.sort(lengths[whose == each]), 0.49) for each in order])
     place = np.full(len(centres) + 1, -1)
     place[order] = np.arange(len(order))
@@ -145,10 +147,10 @@ def _dwell_levels(fits: Fits) -> Levels:
 def _usual_order(moves: FloatArray, held: IntArray) -> list[int]:
     """Chain the levels by their commonest moves, and end on the highest."""
     chains = [[level] for level in held.tolist()]
+    counts = moves.tolist()
     while len(chains) > 1:
-        joins = moves[np.ix_([chain[-1] for chain in chains], [chain[0] for chain in chains])]
-        np.fill_diagonal(joins, -1)
-        first, second = divmod(int(np.argmax(joins)), len(chains))
+        pairs = permutations(range(len(chains)), 2)
+        first, second = max(pairs, key=lambda p: counts[chains[p[0]][-1]][chains[p[1]][0]])
         chains[first] += chains[second]
         del chains[second]
     cut = chains[0].index(held[-1]) + 1

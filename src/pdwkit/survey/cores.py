@@ -22,17 +22,17 @@ _THREAD_LIMITS = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS
 
 def on_cores(jobs: Sequence[Job], workers: int | None) -> Iterator[Finding]:
     """Yield each job's finding as it comes. By default there is a worker for each core."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = os.process_cpu_count() or 1
     sizes = {job.path: _size(job) for job in jobs}
     worth = sum(size + _BYTES_A_JOB for size in sizes.values()) // _BYTES_WORTH_A_WORKER
-    workers = min(workers or min(cores or 1, worth), len(jobs))
+    workers = min(workers or min(cores, worth), len(jobs))
     if workers <= 1:
         yield from map(run_job, jobs)
         return
 
     # The largest go first, so that the workers end together.
     waiting = deque(sorted(jobs, key=lambda job: -sizes[job.path]))
-    threads = max((cores or 1) // workers, 1)
+    threads = max(cores // workers, 1)
     # A pool for each worker: when one dies, its job is known, and the others go on.
     idle = [_pool(threads) for _ in range(workers)]
     running: dict[Future[Finding], tuple[Job, ProcessPoolExecutor]] = {}
@@ -56,11 +56,8 @@ def on_cores(jobs: Sequence[Job], workers: int | None) -> Iterator[Finding]:
                     tried_before.add(job.path)
                     waiting.append(job)
     finally:
-        if running:
-            for worker in multiprocessing.active_children():
-                worker.terminate()
         for pool in [*idle, *(pool for _, pool in running.values())]:
-            pool.shutdown(wait=False, cancel_futures=True)
+            pool.terminate_workers()
 
 
 def _size(job: Job) -> int:

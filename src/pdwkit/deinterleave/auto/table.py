@@ -96,12 +96,12 @@ def _remember(
 ) -> None:
     (rows, times, features), start = columns, 0
     for number, end in enumerate(ends):
-        serial = gates[number]["serial"]
-        gates[number]["pulses"] += end - start
-        for i in order[max(start, end - HISTORY_PULSES) : end]:
-            entry = rings[serial, written[serial] % HISTORY_PULSES]
-            written[serial] += 1
-            entry[0], entry[1] = rows[i], times[i]
+        serial, first = gates[number]["serial"], max(start, end - HISTORY_PULSES)
+        ring, shift = rings[serial], written[serial] - first
+        for k in range(first, end):
+            i, slot = np.uint64(order[np.uint64(k)]), np.uint64((k + shift) & (HISTORY_PULSES - 1))
+            ring[slot, 0], ring[slot, 1] = rows[i], times[i]
             for axis in range(4):
-                entry[2 + axis] = features[i, axis]
-        start = end
+                ring[slot, 2 + axis] = features[i, axis]
+        gates[number]["pulses"] += end - start
+        written[serial], start = end + shift, end
