@@ -23,7 +23,16 @@ from pdwkit.report.sampling import Sample, modes_of, sample
 from pdwkit.report.templates import render
 
 _FEATURE_KEYS = ("rf", "pw", "pa", "aoa")
-_SCRIPTS = ("axes.js", "plot.js", "capture.js", "detail.js", "table.js", "page.js")
+_SCRIPTS = (
+    "axes.js",
+    "plot.js",
+    "capture.js",
+    "detail.js",
+    "table.js",
+    "choice.js",
+    "overview.js",
+    "page.js",
+)
 
 
 def render_page(
