@@ -125,11 +125,20 @@ def test_a_period_is_found_among_late_pulses_and_blanks(read):
 
 def test_a_period_that_is_not_round_is_measured_or_can_be_stated(read):
     table = SCENE.with_columns(TIME % 123_456.7)
-    assert read(table)[1].wrap_ticks == pytest.approx(123_456.7, abs=30)
+    assert read(table)[1].wrap_ticks == pytest.approx(123_456.7, abs=0.1)
     for clock in ("123.4567ms", 123_456.7):
         np.testing.assert_allclose(read(table, clock=clock)[0].toa_us, SCENE["toa_us"])
         streamed = ChunkReader(ReadOptions(clock=clock)).read(table)
         np.testing.assert_allclose(streamed.toa_us, SCENE["toa_us"])
+
+
+@pytest.mark.parametrize("period_us", [87_654.3, 731_234.5])
+def test_a_period_is_measured_across_the_pauses_of_bursts(period_us, read):
+    codes = [[410.0, 730, 410, 1100, 23_456], [950.0, 520, 640, 17_171]]
+    times = np.concatenate([np.cumsum(np.tile(code, 250)) for code in codes])
+    table = pl.DataFrame({"toa_us": times, "rf_mhz": [9410.0] * 1250 + [3050.0] * 1000})
+    _, reading = read(table.sort("toa_us").with_columns(TIME % period_us))
+    assert reading.wrap_ticks == pytest.approx(period_us, abs=0.5)
 
 
 JOINED = {

@@ -68,7 +68,10 @@ def finite(values: pl.Series) -> FloatArray:
 
 def wrap_note(ticks: float) -> str:
     """Return what the user is told of a wrap."""
-    return f"The arrival time wraps after {ticks:,.16g} of its units. It was unwrapped."
+    return (
+        f"The arrival time wraps after {ticks:,.12g} of its units. It was unwrapped. "
+        "If that is not the clock's exact period, give that with --clock."
+    )
 
 
 def wrap_ticks(

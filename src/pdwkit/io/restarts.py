@@ -14,6 +14,7 @@ from pdwkit.errors import PdwkitError
 from pdwkit.io.clock import LARGEST_TIME_US, LONGEST_GAP_FACTOR, round_period, unwrapped
 from pdwkit.io.convert import Converter
 from pdwkit.io.options import FIELDS, RESTARTS, STEADY
+from pdwkit.io.period import matched_period
 from pdwkit.io.stretches import falls_in, likeness
 from pdwkit.io.table import Frame, Table, blocks
 from pdwkit.io.units import worth
@@ -185,7 +186,9 @@ def _period(
     longest = np.diff(times[falls[0] : falls[-1]][:_LATEST]).max(initial=0)
     if binary_ticks or not is_repeated or np.median(span - before + after) > longest:
         return None
-    return span + float(np.median(gaps))
+    # The gap at the wrap can be as long as any that one cycle has, if the pulses come in bursts.
+    matched = matched_period(times, falls, span, span + max(slack, longest))
+    return matched or span + float(np.median(gaps))
 
 
 def _end_to_end(times: FloatArray, falls: IntArray, first_row: int) -> list[Restart]:
