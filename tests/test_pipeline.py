@@ -283,6 +283,14 @@ def test_a_clock_that_keeps_restarting_within_the_window(cycle_us):
     assert (summary["clock_resets"] == 0) == (cycle_us in (20_000, 65_536))
 
 
+def test_resets_that_keep_coming_are_no_scan():
+    frame = mixed(train(3000, 1000, 0, 12), train(9400, 730, 0, 12))
+    summary = run([frame.with_columns(pl.col("toa_us") % 731_234.5)])[-1]
+    assert summary["clock_resets"] == 16
+    assert [each.scan_period_us for each in summary["emitters"]] == [None, None]
+    assert summary["emitters"][0].last_toa_us == pytest.approx(12e6, rel=0.002)
+
+
 def test_the_window_shrinks_rather_than_hold_without_end(monkeypatch):
     monkeypatch.setattr(order, "MAX_HELD_PULSES", 1000)
     pipeline = pdwkit.Pipeline(reorder=1e6, batch=1000)

@@ -74,7 +74,10 @@ def _outcomes(sorter: Sorter, parts: list[Pulses], counts: Counts, last: bool) -
 def _faults(ordered: Ordered, counts: Counts) -> Iterator[events.Labelled]:
     for row in ordered.resets.tolist():
         counts.clock_resets += 1
-        text = f"The clock went back at row {row + 1:,}. Times go on from where they were."
+        text = (
+            f"The clock went back at row {row + 1:,}. Times go on from where they were. "
+            "If it wraps, give its period with --clock."
+        )
         note_fault(text, counts.clock_resets - 1, counts.clock_resets)
     if len(late := ordered.late):
         counts.late += len(late)

@@ -146,8 +146,10 @@ def _judge(
             if stop - i == RESET_PULSES or (
                 stop - i >= _FEWEST_OF_A_RESET and (at_end or catches_up)
             ):
-                shift += newest + window_us - time
-                time, verdicts[i] = newest + window_us, _RESET
+                # A longer gap would pass for a beam's turn, if it came at every reset.
+                gap = min(abs(times[i + 1] - times[i]), window_us)
+                shift += newest + gap - time
+                time, verdicts[i] = newest + gap, _RESET
             else:
                 while i < stop:
                     times[i], verdicts[i] = times[i] + shift, _LATE
