@@ -23,5 +23,6 @@ def needing(extra: str) -> Iterator[None]:
         if library not in _LIBRARIES[extra]:
             raise
         raise PdwkitError(
-            f'This needs {library}, which is not installed. Run: pip install "pdwkit[{extra}]"'
+            f"This needs {library}, which is not installed. "
+            f'In the clone of pdwkit, run: pip install ".[{extra}]"'
         ) from error

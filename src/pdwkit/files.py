@@ -1,6 +1,9 @@
 """Stored files: each is written whole or not at all, and says which format it has."""
 
 import os
+import signal
+import sys
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +24,19 @@ def flush(path: Path) -> None:
     """Wait until a file is on the disk."""
     with path.open("rb+") as written:
         os.fsync(written.fileno())
+
+
+@contextmanager
+def tidy_on_sigterm() -> Iterator[None]:
+    """Have SIGTERM unwind the work as Ctrl-C does, so that no temporary file stays."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 @contextmanager

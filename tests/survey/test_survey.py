@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -171,3 +172,31 @@ def test_a_folder_stands_for_its_captures(tmp_path, capsys):
     for _ in range(2):
         assert main(["analyze", str(tmp_path), "--out", str(tmp_path), "--no-report"]) == 0
         assert pl.read_csv(tmp_path / "summary.csv")["folder"].to_list() == ["a", "b"]
+
+
+def test_an_earlier_summary_is_no_capture(tmp_path):
+    write_capture(tmp_path / "a.csv", 900.0)
+    analyze([tmp_path], tmp_path)
+    status, summary = analyze([tmp_path], tmp_path / "elsewhere")
+    assert (status, summary["folder"].to_list()) == (0, ["a"])
+
+
+def test_names_stay_text_in_the_summary(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = [write_capture(tmp_path / name, 900.0).name for name in ("=1+1.csv", 'é, "b".csv')]
+    assert analyze(files, tmp_path / "out")[1]["folder"].to_list() == ["'=1+1", 'é, "b"']
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_run_leaves_no_temporary_file(number, survey, tmp_path):
+    line = [sys.executable, "-m", "pdwkit", "analyze", *survey[0], "--out", tmp_path, "--workers=2"]
+    with subprocess.Popen(
+        line,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
+        wait_until(lambda: any(tmp_path.glob("*/.*-pulses.parquet")))
+        command.send_signal(number)
+        _, notes = command.communicate(timeout=PATIENCE_S)
+    assert (command.returncode, b"Warning" in notes) == (128 + number, False)
+    assert not list(tmp_path.glob("*/.*-*"))

@@ -147,4 +147,4 @@ def test_without_the_extra_each_command_says_how_to_install_it(tmp_path):
         [sys.executable, "-c", script, tmp_path / "out"], capture_output=True, text=True
     )
     assert done.stdout.split() == ["1"] * 4
-    assert done.stderr.count('pip install "pdwkit[train]"') == 4
+    assert done.stderr.count('pip install ".[train]"') == 4

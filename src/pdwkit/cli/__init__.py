@@ -7,6 +7,7 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 
 from pdwkit.errors import PdwkitError, UsageError
+from pdwkit.files import tidy_on_sigterm
 from pdwkit.heap import collect_seldom
 
 _COMMANDS = {
@@ -47,7 +48,8 @@ def main(arguments: list[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.addHandler(_NOTES)
     try:
-        app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+        with tidy_on_sigterm():
+            app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
         sys.stdout.flush()
     except CycloptsError as error:
         print(error, file=sys.stderr)

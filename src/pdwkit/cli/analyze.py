@@ -40,6 +40,8 @@ def analyze(
     if workers is not None and (workers < 1 or scheduler):
         raise UsageError("--workers is a count of 1 or more, and is not for use with --scheduler.")
 
+    if also and out is None:
+        raise UsageError("--also adds to the result files. Name their folder with --out.")
     if out is not None:
         check_writable(out)
     if len(files) > 1 or files[0].is_dir() or scheduler:

@@ -11,6 +11,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 
+from pdwkit.files import tidy_on_sigterm
 from pdwkit.heap import collect_seldom
 from pdwkit.survey.jobs import Finding, Job, failure, run_job
 
@@ -75,11 +76,16 @@ def _pool(threads: int) -> ProcessPoolExecutor:
 
 def _submitted(pool: ProcessPoolExecutor, job: Job) -> Future[Finding]:
     try:
-        return pool.submit(run_job, job)
+        return pool.submit(_on_worker, job)
     except BrokenProcessPool as error:
         future: Future[Finding] = Future()
         future.set_exception(error)
         return future
+
+
+def _on_worker(job: Job) -> Finding:
+    with tidy_on_sigterm():
+        return run_job(job)
 
 
 def _prepare(threads: int, level: int) -> None:

@@ -12,8 +12,8 @@ from pdwkit.identities import BUILT_IN
 from pdwkit.io.folders import captures_in
 from pdwkit.io.messages import printable
 from pdwkit.survey.jobs import RECEIPT_FILE, Job, Request, read_receipt
+from pdwkit.survey.summary import SUMMARY_FILE, is_summary
 
-SUMMARY_FILE = "summary.csv"
 # With its mark and a temporary file's prefix, a name stays under the usual limit of 255 bytes.
 _LONGEST_NAME_BYTES = 200
 
@@ -25,7 +25,7 @@ def plan(files: Sequence[Path], out: Path | None, request: Request) -> list[Job]
     """
     request = _with_absolute_paths(request)
     names: dict[Path, str] = {}
-    for file in (each for named in files for each in _captures(named, out)):
+    for file in (each for named in files for each in _captures(named)):
         names.setdefault(Path(os.path.abspath(file)), str(file))  # noqa: PTH100 - keeps links
     for path in [each for each in names if each.suffix == ".sigmf-data"]:
         if path.with_suffix(".sigmf-meta") in names:
@@ -37,12 +37,10 @@ def plan(files: Sequence[Path], out: Path | None, request: Request) -> list[Job]
     ]
 
 
-def _captures(path: Path, out: Path | None) -> list[Path]:
+def _captures(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    found = captures_in(path)
-    if out and out.exists() and out.samefile(path):
-        found = [each for each in found if each.name != SUMMARY_FILE]
+    found = [each for each in captures_in(path) if not is_summary(each)]
     if not found:
         raise PdwkitError(f"{printable(path)}: is a folder with no capture in it. Name the files.")
     return found

@@ -12,8 +12,8 @@ from pdwkit.report.terminal import print_emitters, print_text
 from pdwkit.survey.cluster import on_cluster
 from pdwkit.survey.cores import on_cores
 from pdwkit.survey.jobs import Finding, Request, unchanged
-from pdwkit.survey.plan import SUMMARY_FILE, plan
-from pdwkit.survey.summary import Row, print_summary, write_summary
+from pdwkit.survey.plan import plan
+from pdwkit.survey.summary import SUMMARY_FILE, Row, is_summary, print_summary, write_summary
 
 
 def run_survey(
@@ -28,7 +28,7 @@ def run_survey(
     `place` is a count of local workers or a Dask scheduler's address.
     """
     summary = out / SUMMARY_FILE if out else None
-    if summary and summary.exists() and not _is_ours(summary):
+    if summary and summary.exists() and not is_summary(summary):
         raise PdwkitError(f"{printable(summary)}: is no summary of ours. Use another --out.")
     if request.options.library or request.options.model or request.options.settings:
         from pdwkit.stages import Stages  # only here: the workers wait while it loads
@@ -62,11 +62,3 @@ def print_survey(rows: Sequence[Row], findings: Sequence[Finding]) -> None:
     print_summary(rows)
     if failed := sum(row.status == "failed" for row in rows):
         raise PdwkitError(f"{failed:,} of {len(rows):,} captures failed. The reasons are above.")
-
-
-def _is_ours(summary: Path) -> bool:
-    try:
-        with summary.open("rb") as file:
-            return file.read(64).lstrip(b'\xef\xbb\xbf"').startswith(b"capture")
-    except OSError:
-        return False

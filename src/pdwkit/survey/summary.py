@@ -15,6 +15,7 @@ from pdwkit.report.terminal import print_table, print_text
 from pdwkit.report.words import unassigned_pulses
 from pdwkit.survey.jobs import Finding
 
+SUMMARY_FILE = "summary.csv"
 _COUNTS = ("pulses", "emitters", "unassigned")
 
 
@@ -44,6 +45,17 @@ class Row:
         return cls(
             printable(job.name), folder, finding.status, pulses, len(emitters), unassigned, known
         )
+
+
+def is_summary(path: Path) -> bool:
+    """Say whether a file is the summary of some run, even if a spreadsheet has saved it again."""
+    if path.name != SUMMARY_FILE:
+        return False
+    try:
+        with path.open("rb") as file:
+            return file.read(64).lstrip(b'\xef\xbb\xbf"').startswith(b"capture")
+    except OSError:
+        return False
 
 
 def write_summary(rows: Sequence[Row], path: Path) -> None:
