@@ -71,13 +71,12 @@ def _spread(rows: IntArray, features: FloatArray, steps: FloatArray, points: Flo
 def turn(degrees: FloatArray, start: float = -FULL_CIRCLE_DEG / 2) -> FloatArray:
     """Return angles within the circle that begins at `start`: by default, as the shortest turn."""
     turned = np.array(degrees)
-    turn_in_place(turned, start)
+    _turn(turned, start)
     return turned
 
 
 @kernel
-def turn_in_place(degrees: FloatArray, start: float) -> None:
-    """Like `turn`, with no copy."""
+def _turn(degrees: FloatArray, start: float) -> None:
     for i in range(len(degrees)):
         degrees[i] -= FULL_CIRCLE_DEG * np.floor((degrees[i] - start) * (1 / FULL_CIRCLE_DEG))
 

@@ -50,7 +50,7 @@ def noise_rate(gate: np.void) -> float:
 
 def is_shadow(piece: Piece, gates: Gates) -> bool:
     """Say whether pulses at random times are only the strays of busier gates around them."""
-    centre = np.array([span[1] for span in piece.spans])
+    centre = np.array([piece.span(axis)[1] for axis in range(len(piece.points))])
     return _rate_around(gates, centre, piece.times[0]) * piece.duration > _SHADOW * len(piece)
 
 

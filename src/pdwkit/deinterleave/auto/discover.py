@@ -165,7 +165,7 @@ class _Judge:
         pool = self.pool
         # A whole receiver channel is narrow too, so a spread like the pool's must be very small.
         in_a_channel = piece.spread(RF) > pool.spread(RF) / 3
-        limits = {**_TIGHT, RF: _TIGHT[RF] * abs(piece.spans[RF][1]) / (8 if in_a_channel else 1)}
+        limits = {**_TIGHT, RF: _TIGHT[RF] * abs(piece.span(RF)[1]) / (8 if in_a_channel else 1)}
         physical = {axis for axis in SIGNATURE if piece.spread(axis) <= limits[axis]}
         relative = {
             a for a in SIGNATURE if piece.spread(a) <= _TIGHT_SHARE_OF_POOL * pool.spread(a)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.deinterleave.auto.gates import BINS, Gates
+from pdwkit.deinterleave.auto.logarithm import fine_log
 from pdwkit.jit import helper, kernel
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PW, RF, Pulses
 
@@ -31,9 +32,8 @@ def blocks(gates: Gates, entered: BoolArray, pulses: Pulses) -> Iterator[Block]:
     masks = np.zeros((AOA + 1, _INDEX_BINS + 1, (len(listed) + 63) // 64), np.uint64)
     grid = np.zeros((AOA + 1, 2))
     _fill(gates, listed, masks, grid, pulses.toa_us[0], pulses.toa_us[-1])
-    widths_us = pulses.features[:, PW].copy()
-    widths_us[widths_us <= 0] = np.nan
-    log_widths, first = np.log(widths_us, out=widths_us), 0
+    log_widths, first = pulses.features[:, PW].copy(), 0
+    _take_logs(log_widths)
     while first < len(pulses):
         own = slice(first, first + _BLOCK_PULSES)
         features = pulses.features[own]
@@ -42,6 +42,12 @@ def blocks(gates: Gates, entered: BoolArray, pulses: Pulses) -> Iterator[Block]:
         count = _look_up(masks, grid, listed, features, log_widths[own], ends, numbers)
         yield first, log_widths[own], ends[:count], numbers
         first += count
+
+
+@kernel
+def _take_logs(values: FloatArray) -> None:
+    for i in range(len(values)):
+        values[i] = fine_log(values[i]) + (0.0 if values[i] > 0 else math.nan)
 
 
 @kernel

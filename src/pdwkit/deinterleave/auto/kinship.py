@@ -63,7 +63,7 @@ def kinship(one: Piece, other: Piece) -> Kinship:
         return Kinship()
 
     alternating = pair.handovers > 2 * MOST_FOR_A_HANDOVER
-    other_band = likeness.in_other_bands(one.spans[RF][1], other.spans[RF][1])
+    other_band = likeness.in_other_bands(one.span(RF)[1], other.span(RF)[1])
     if other_band and (not pair.together or min(bearing, amplitude) <= 0):
         return Kinship()
     features = _NOTHING_ALIKE if same == [False, False] else likeness.SAME_FEATURE * sum(same)

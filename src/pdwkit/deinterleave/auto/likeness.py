@@ -84,7 +84,7 @@ def _steps(
 
 def alike(pair: Interleaving, axis: int, least_shared: float = 0.2) -> bool | None:
     """Say whether the two cover much the same values on an axis; None if either lacks it."""
-    (low, _, high), (other_low, _, other_high) = pair.few.spans[axis], pair.many.spans[axis]
+    (low, _, high), (other_low, _, other_high) = pair.few.span(axis), pair.many.span(axis)
     if math.isnan(low + other_low):
         return None
     shared = min(high, other_high) - max(low, other_low)

@@ -8,9 +8,8 @@ from typing import Self
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.deinterleave.auto.axes import coordinates, middle, turn, turn_in_place
+from pdwkit.deinterleave.auto.axes import coordinates, middle, turn
 from pdwkit.deinterleave.auto.course import Course
-from pdwkit.jit import kernel
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, Pulses
 
 # A feature describes a piece if at least this share of its pulses have it.
@@ -33,6 +32,7 @@ class Piece:
 
     def __init__(self, times: FloatArray, points: FloatArray, members: IntArray) -> None:
         self.times, self.points, self.members = times, points, members
+        self._ordered: list[FloatArray | None] = [None] * len(points)
 
     @classmethod
     def of(cls, pulses: Pulses, steps: FloatArray) -> Self:
@@ -59,7 +59,7 @@ class Piece:
 
     def known(self, axis: int) -> tuple[FloatArray, FloatArray] | None:
         """Return the times and values of a feature, if it describes this piece."""
-        values, count = self.points[axis], self._summary[1][axis]
+        values, count = self.points[axis], len(self.ordered(axis))
         if count == len(values):
             return self.times, values
         present = ~np.isnan(values)
@@ -67,31 +67,32 @@ class Piece:
 
     def ordered(self, axis: int) -> FloatArray:
         """Return a feature's `unrolled` values, ascending; none if it does not describe this."""
-        rows, counts, _ = self._summary
-        return rows[axis, : counts[axis]]
+        if (row := self._ordered[axis]) is None:
+            row = turn(self.points[AOA]) if axis == AOA else self.points[axis].copy()
+            row.sort()
+            if len(row) < 2 or math.isnan(row.item(-1)):
+                count = int(row.searchsorted(np.nan))
+                row = row[: count * (count >= max(2, KNOWN_SHARE * len(row)))]
+            if axis == AOA and len(row) and row.item(-1) - row.item(0) >= FULL_CIRCLE_DEG / 2:
+                row = _cut_at_widest_gap(row)
+            self._ordered[axis] = row
+        return row
 
     def unrolled(self, axis: int) -> FloatArray:
         """Return a feature's values. The circle is cut at the widest gap between bearings."""
         values: FloatArray = self.points[axis]
-        return turn(values, self._summary[0][AOA, 0] - ROUNDING) if axis == AOA else values
+        return turn(values, self.ordered(AOA).item(0) - ROUNDING) if axis == AOA else values
 
-    @property
-    def spans(self) -> list[list[float]]:
-        """For each axis, the 10th, 50th and 90th percentile; NaN where it is not known."""
-        return self._summary[2]
+    def span(self, axis: int) -> tuple[float, float, float]:
+        """Return the 10th, 50th and 90th percentile; NaN if the feature is not known."""
+        if not (count := len(row := self.ordered(axis))):
+            return math.nan, math.nan, math.nan
+        return row.item(count // 10), row.item(count // 2), row.item(-1 - count // 10)
 
     def spread(self, axis: int) -> float:
         """Return the distance from the 10th to the 90th percentile."""
-        low, _, high = self._summary[2][axis]
+        low, _, high = self.span(axis)
         return high - low
-
-    @cached_property
-    def _summary(self) -> tuple[FloatArray, tuple[int, ...], list[list[float]]]:
-        rows = self.points.copy()
-        turn_in_place(rows[AOA], -FULL_CIRCLE_DEG / 2)
-        rows.sort()
-        spans = np.empty((len(rows), 3))
-        return rows, _summarise(rows, np.empty(rows.shape[1]), spans), spans.tolist()
 
     @cached_property
     def intervals(self) -> FloatArray:
@@ -168,28 +169,8 @@ class Piece:
         return None if known is None else middle(np.abs(known[1][1:] - known[1][:-1]))
 
 
-@kernel
-def _summarise(rows: FloatArray, work: FloatArray, spans: FloatArray) -> tuple[int, ...]:
-    """Count the known values in sorted rows, unroll the bearings, and read off the spans."""
-    counts = 0, 0, 0, 0
-    for axis in range(len(rows)):
-        row = rows[axis]
-        count = len(row)
-        while count and math.isnan(row[count - 1]):
-            count -= 1
-        if count < max(2, KNOWN_SHARE * len(row)):
-            count = 0
-        if axis == AOA and count and row[count - 1] - row[0] >= FULL_CIRCLE_DEG / 2:
-            first, widest = 0, row[0] + FULL_CIRCLE_DEG - row[count - 1]
-            work[0] = row[0]
-            for i in range(1, count):
-                work[i] = row[i]
-                if row[i] - row[i - 1] > widest:
-                    first, widest = i, row[i] - row[i - 1]
-            for i in range(count):
-                place = first + i
-                row[i] = work[place] if place < count else work[place - count] + FULL_CIRCLE_DEG
-        counts = counts[1], counts[2], counts[3], count
-        for k, place in enumerate((count // 10, count // 2, count - 1 - count // 10)):
-            spans[axis, k] = row[place] if count else math.nan
-    return counts
+def _cut_at_widest_gap(degrees: FloatArray) -> FloatArray:
+    around = np.concatenate([degrees, degrees + FULL_CIRCLE_DEG])
+    count = len(degrees)
+    first = (int((around[1 : count + 1] - degrees).argmax()) + 1) % count
+    return around[first : first + count]
