@@ -22,7 +22,7 @@ PAPER = {"rf": 100.0, "pw": 0.9, "pa": 4.45, "aoa": 4.0}
 BATCH = 3000
 SEED = 2024
 # What a scene of 300 emitters costs depends on how many happen to overlap.
-SEEDS = (SEED, 2025, 2026)
+SEEDS = range(SEED, SEED + 6)
 # The paper's pipeline works batch by batch at a steady rate, so it is timed on this many pulses.
 PEER_PULSES = 300_000
 
