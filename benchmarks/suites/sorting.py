@@ -31,8 +31,8 @@ def run(data: Path | None, quick: bool) -> None:
     size = 500_000 if quick else 5_000_000
     box_kernel(data)
     against_the_paper(size)
-    for seed in SEEDS:
-        crowded(size, seed)
+    few, many = np.mean([crowded(size, seed) for seed in SEEDS], axis=0)
+    print(f"Over these scenes, a pulse among 300 emitters costs {many / few:.2f}× one among 30.\n")
     large(4 * size)
 
 
@@ -82,7 +82,8 @@ def peer_batches(frame: pl.DataFrame) -> list[np.ndarray]:
     return [batch / [15, 0.2, 100, 4] for batch in batches_of(frame)]
 
 
-def crowded(size: int, seed: int) -> None:
+def crowded(size: int, seed: int) -> tuple[float, float]:
+    """Return the seconds for each pulse among 30 emitters, and among 300."""
     frames = {
         "30 emitters": simulate(crowded_scene(), seed, pulses=size),
         "30 emitters, a tenth of the pulses": simulate(crowded_scene(), seed, pulses=size // 10),
@@ -95,7 +96,7 @@ def crowded(size: int, seed: int) -> None:
 
     contenders = {name: lambda name=name: analysis(name) for name in frames}
     contenders["dbscan"] = lambda: [dbscan.DBSCAN(batch, 1.0, 10) for batch in scaled]
-    seconds = race(contenders, rounds=2)
+    seconds = race(contenders)
     usual = seconds["30 emitters"] / len(frames["30 emitters"])
     rows = []
     for name, frame in {**frames, "dbscan": frames["30 emitters"]}.items():
@@ -108,6 +109,7 @@ def crowded(size: int, seed: int) -> None:
         ["", "pulses", "seconds", "time a pulse against the first", "ARI", "recovered"],
         rows,
     )
+    return usual, seconds["300 emitters"] / len(frames["300 emitters"])
 
 
 def large(size: int) -> None:

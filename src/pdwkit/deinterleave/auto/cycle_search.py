@@ -49,19 +49,22 @@ class CycleSearch:
     """A search costs far more for each pulse than all else, so a long capture rations it."""
 
     allowance: float = _MOST_ALLOWANCE
+    emitters: int = 0
 
-    # Among this many emitters, what looks like a mixture or a burst is mostly their overlap.
-    crowded: bool = False
+    @property
+    def crowded(self) -> bool:
+        """Among so many emitters, what looks like a mixture or a burst is mostly their overlap."""
+        return self.emitters > _CROWD
 
     def earn(self, pulses: int, heard: int, followed: int) -> None:
         """Allow for more pulses, in which so many gates were `heard` and so many had a cycle."""
-        self.crowded = heard > _CROWD
+        self.emitters = heard
         share = _SEARCHED_SHARE * max(1 - followed / _LOOK_AHEAD, 0) * _CROWD / max(heard, _CROWD)
         self.allowance = min(self.allowance + share * pulses, _MOST_ALLOWANCE)
 
     def fail(self) -> None:
-        """Note that a search was in vain, where there will be many like it."""
-        self.allowance -= 4 * _WINDOW_PULSES
+        """Note that a search was in vain, where there will be many like it: most in a crowd."""
+        self.allowance -= 4 * _WINDOW_PULSES * max(self.emitters / _CROWD, 1) ** 2
 
     def trains(self, times: FloatArray, min_pulses: int, most: int) -> list[Train]:
         """Take the clearest train out of sorted times, and so on while there is one."""

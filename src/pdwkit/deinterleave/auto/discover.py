@@ -60,7 +60,9 @@ def discover(
     """
     judge = _Judge(pool, min_pulses, search)
     pieces = divide([pool], min_pulses, LARGE_PULSES)
-    finds, crowds = judge.sift([piece for piece in pieces if len(piece) >= LARGE_PULSES])
+    large = [piece for piece in pieces if len(piece) >= LARGE_PULSES]
+    search.emitters = max(search.emitters, len(large))
+    finds, crowds = judge.sift(large)
     small = [piece for piece in pieces if len(piece) < LARGE_PULSES]
     if large_will_do and pulses_in(finds) > max(FEW_SHARE * len(pool), sum(map(len, small))):
         return finds

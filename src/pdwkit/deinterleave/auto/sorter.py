@@ -22,6 +22,8 @@ BATCH_PULSES = 32_768
 MIN_PULSES = 6
 # After a review, this many pulses go on waiting, for this many batches at most. The rest get -1.
 KEPT_WAITING, MAX_WAITING_BATCHES = 5000, 64
+# In a crowd fewer do, as most are the strays of gates, which every review would find again.
+_KEPT_IN_A_CROWD = 2000
 _STRAYS_BETWEEN_REVIEWS, _BATCHES_BETWEEN_REVIEWS = 12_000, 16
 # With more gates on the air, one batch has too few pulses of each, so reviews wait for several.
 _GATES_A_BATCH = 40
@@ -109,13 +111,17 @@ class AutoSorter:
         if not len(loose_us := review.pulses.toa_us[review.loose]):
             return step
         self.steps = np.maximum(self.steps, rounding_steps(review.pulses.features))
-        kept_from_us = max(loose_us[-KEPT_WAITING:][0], self.batch_starts_us[-_PATIENT_BATCHES:][0])
+        kept_from_us = max(loose_us[-self._kept :][0], self.batch_starts_us[-_PATIENT_BATCHES:][0])
         step = review.run(
             self.steps, self.min_pulses, self.search, np.inf if last else kept_from_us
         )
         strayed_us = step.pulses.toa_us[step.places == NO_GATE]
         self.usual_strays = int(np.count_nonzero(strayed_us >= self.batch_starts_us[-1]))
         return step
+
+    @property
+    def _kept(self) -> int:
+        return _KEPT_IN_A_CROWD if self.search.crowded else KEPT_WAITING
 
     def _review_is_due(self, strays: int) -> bool:
         return (
@@ -157,4 +163,4 @@ class AutoSorter:
         """Say how many of the pulses that still have no gate are to wait no longer."""
         if last:
             return len(times)
-        return max(len(times) - KEPT_WAITING, int(times.searchsorted(self.batch_starts_us[0])))
+        return max(len(times) - self._kept, int(times.searchsorted(self.batch_starts_us[0])))
