@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
+from pdwkit.deinterleave.auto.axes import shortest_turn
 from pdwkit.deinterleave.auto.cycles import MOST_TRIES, follow
 from pdwkit.deinterleave.auto.gates import (
     BINS,
@@ -18,7 +19,7 @@ from pdwkit.deinterleave.auto.gates import (
 from pdwkit.deinterleave.auto.index import Block, blocks
 from pdwkit.deinterleave.auto.logarithm import rough_log
 from pdwkit.jit import helper, kernel
-from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, PW, RF, Pulses
+from pdwkit.pulses import AOA, PA, PW, RF, Pulses
 
 NO_GATE = -1
 # A pulse is not a gate's if it is this much less likely, in nats, than the gate's usual pulse.
@@ -85,7 +86,7 @@ def _off_course(gate: np.void, time: float, bearing: float) -> float:
         - gate["bearing"]
         - gate["slope"] * min(max(time - gate["bearing_us"], -reach), reach)
     )
-    return float(off - FULL_CIRCLE_DEG * np.rint(off * (1 / FULL_CIRCLE_DEG)))
+    return shortest_turn(off)
 
 
 @helper

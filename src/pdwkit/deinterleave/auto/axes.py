@@ -3,7 +3,7 @@
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.jit import kernel
+from pdwkit.jit import helper, kernel
 from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, PW, RF, Pulses
 
 # What tells emitters apart. Amplitude does not: a scanning beam sweeps it over 40 dB.
@@ -79,6 +79,12 @@ def turn(degrees: FloatArray, start: float = -FULL_CIRCLE_DEG / 2) -> FloatArray
 def _turn(degrees: FloatArray, start: float) -> None:
     for i in range(len(degrees)):
         degrees[i] -= FULL_CIRCLE_DEG * np.floor((degrees[i] - start) * (1 / FULL_CIRCLE_DEG))
+
+
+@helper
+def shortest_turn(degrees: float) -> float:
+    """Like `turn`, for one angle in a kernel."""
+    return float(degrees - FULL_CIRCLE_DEG * np.rint(degrees * (1 / FULL_CIRCLE_DEG)))
 
 
 def middle(values: FloatArray) -> float:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.deinterleave.auto.axes import turn
+from pdwkit.deinterleave.auto.axes import shortest_turn
 from pdwkit.deinterleave.auto.gates import BINS, Gates
 from pdwkit.deinterleave.auto.likeness import UNLIKE_DB, drift_deg
 from pdwkit.deinterleave.auto.table import HISTORY_PULSES, GateTable
@@ -16,7 +16,7 @@ _MOST_CANDIDATES = 16
 _LEVEL_MARGIN_DB = 4.0
 # Even two of 16 channels, each with a long dead time, are further apart than this share of it.
 _CLOSE_SHARE = 0.06
-_MEETINGS_COUNTED = 256
+_MEETINGS_COUNTED, _STRIDE = 256, 16
 # As shares of a gate's reach: about three standard deviations, and half of that.
 _NEAR_BEARING, _SAME_BEARING = 0.65, 0.35
 # In a crowd, many strangers agree in bearing and level. Few of another width get a closer look.
@@ -37,13 +37,11 @@ class Candidates:
 
     def of(self, number: int) -> list[int]:
         """Other emitters' gates at about this bearing, and at this level or with this signature."""
-        table, (bearings, times, slopes, reaches) = self._table, self._courses
-        drift = drift_deg(slopes + slopes[number], np.abs(times - times[number]))
-        apart = np.abs(turn(bearings - bearings[number])) - drift
-        apart /= np.maximum(reaches, reaches[number])
+        table, apart = self._table, np.empty(self._courses.shape[1])
+        _bearings_apart(self._courses, number, apart)
         near = (apart <= _NEAR_BEARING).nonzero()[0]
         near = near[apart[near].argsort(kind="stable")]
-        doubts = apart[near].clip(0)
+        doubts = np.maximum(apart[near], 0)
         _screen(table.gates, table.rings, table.written, number, near, self._counts, doubts)
         order = doubts.argsort()
         alike, possible = doubts[order].searchsorted([_OTHER_WIDTH, np.inf])
@@ -55,6 +53,20 @@ def _courses(gates: Gates) -> FloatArray:
     with np.errstate(divide="ignore"):
         reaches = gates["low"][:, AOA] + BINS / gates["scale"][:, AOA]
     return np.array([gates["bearing"], gates["bearing_us"], np.abs(gates["slope"]), reaches])
+
+
+@kernel
+def _bearings_apart(courses: FloatArray, number: int, apart: FloatArray) -> None:
+    """Say how far each gate's bearing is from one's, beyond any drift, in their wider reach."""
+    bearing, time, slope, reach = (
+        courses[0, number],
+        courses[1, number],
+        courses[2, number],
+        courses[3, number],
+    )
+    for k in range(len(apart)):
+        drift = drift_deg(courses[2, k] + slope, abs(courses[1, k] - time))
+        apart[k] = (abs(shortest_turn(courses[0, k] - bearing)) - drift) / max(courses[3, k], reach)
 
 
 @kernel
@@ -111,6 +123,14 @@ def _overlap(one: np.void, other: np.void, axis: int) -> bool:
 
 
 @helper
+def _first_from(ring: FloatArray, start: int, end: int, time: float) -> int:
+    """Go through a history in strides, to shortly before a time."""
+    while start + _STRIDE < end and ring[(start + _STRIDE) % HISTORY_PULSES, 1] < time:
+        start += _STRIDE
+    return start
+
+
+@helper
 def _encounter(
     rings: FloatArray, written: IntArray, one: np.void, other: np.void
 ) -> tuple[bool, bool, float]:
@@ -127,6 +147,10 @@ def _encounter(
     apart = max(
         mine[i % HISTORY_PULSES, 1] - theirs[(other_end - 1) % HISTORY_PULSES, 1],
         theirs[j % HISTORY_PULSES, 1] - mine[(end - 1) % HISTORY_PULSES, 1],
+    )
+    i, j = (
+        _first_from(mine, i, end, theirs[j % HISTORY_PULSES, 1] - 16 * most),
+        _first_from(theirs, j, other_end, mine[i % HISTORY_PULSES, 1] - 16 * most),
     )
     near, meetings, close, early, later, unlike = False, 0, 0, 0, 0, 0
     while apart < 16 * most and i < end and j < other_end and meetings < _MEETINGS_COUNTED:

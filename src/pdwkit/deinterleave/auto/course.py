@@ -6,9 +6,8 @@ from typing import Self
 import numpy as np
 
 from pdwkit.arrays import FloatArray
-from pdwkit.deinterleave.auto.axes import middle
+from pdwkit.deinterleave.auto.axes import middle, shortest_turn
 from pdwkit.jit import kernel
-from pdwkit.pulses import FULL_CIRCLE_DEG
 from pdwkit.timing.robust import SD_PER_MAD
 
 _SMOOTHING_PULSES = 16
@@ -50,8 +49,7 @@ def _unwrap(times: FloatArray, bearings: FloatArray, rows: FloatArray) -> tuple[
     ages = squares = turns = products = 0.0
     rows[0, 0] = followed = bearings[0]
     for i in range(1, count):
-        off = bearings[i] - followed
-        off -= FULL_CIRCLE_DEG * np.rint(off * (1 / FULL_CIRCLE_DEG))
+        off = shortest_turn(bearings[i] - followed)
         rows[0, i] = followed + off
         rows[1, i], turned = abs(rows[0, i] - rows[0, i - 1]), rows[0, i] - bearings[0]
         followed += min(max(off, -_MOST_STEP_DEG), _MOST_STEP_DEG)

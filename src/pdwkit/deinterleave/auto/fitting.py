@@ -19,56 +19,61 @@ _LEAST_GAIN = 1 / 16
 # Even a noiseless bearing needs room to turn in.
 _LEAST_MARGIN, _LEAST_BEARING_MARGIN_DEG = 1e-12, 1.5
 _MOST_STRAYS = 3
+_NONE = np.empty(0)
 
 
-def fit(gate: np.void, piece: Piece) -> None:
-    """Learn a gate's shape from pulses, and set it going from the last of them."""
-    bearings = np.empty(0)
-    if (course := piece.course) is not None:
-        steady = course.degrees - course.slope * (course.times - course.times[-1])
-        bearings = np.sort(steady)
-        bearings -= bearings[len(bearings) // 2]
-        gain = _gain(bearings, course.noise)
-        recent = steady[-_memory(gain) :]
-        gate["slope"], gate["bearing_gain"] = course.slope, gain
-        gate["slope_reach_us"] = 4 * (course.times[-1] - course.times[0])
-        gate["bearing"], gate["bearing_us"] = recent.sum() / len(recent), course.times[-1]
-    gate["dead_us"], gate["clash_share"] = dead_time(piece), clash_share(piece)
+def fit(gate: np.void, piece: Piece, *, rewound: bool = False) -> None:
+    """Learn a gate's shape from pulses, and set it going after the last; or before the first."""
+    times = degrees = bearings = levels_db = _NONE
+    noise = slope = 0.0
+    if course := piece.course:
+        times, degrees, noise, slope = course.times, course.degrees, course.noise, course.slope
+        bearings = degrees - slope * (times - times.item(-1)) if slope else degrees.copy()
+        bearings.sort()
+        bearings -= bearings.item(len(bearings) // 2)
+    if known := piece.known(PA):
+        levels_db = known[1]
     rows = piece.ordered(RF), piece.ordered(PW), piece.intervals, bearings
-    _fit_rows(gate, rows, np.log(piece.intervals + 1e-300), np.empty((4, BINS)))
-    _fit_amplitude(gate, piece)
-    gate["last_us"] = gate["last_near_us"] = piece.times[-1]
-    gate["taken"] = gate["clashes"] = 0
-    gate["fitted_at"] = gate["pulses"]
-
-
-def rewind(gate: np.void, piece: Piece) -> None:
-    """Set a gate that was fitted to `piece` back to before its first pulse."""
-    gate["first_us"], gate["last_us"], gate["last_near_us"] = piece.times[0], -np.inf, -np.inf
-    if (course := piece.course) is not None:
-        count = min(_memory(gate["bearing_gain"]), len(course.times))
-        gate["bearing"] = course.degrees[:count].sum() / count
-        gate["bearing_us"] = course.times[:count].sum() / count
-    if (known := piece.known(PA)) is not None:
-        gate["level"] = known[1][0]
-
-
-def _memory(gain: float) -> int:
-    """How many values a plain mean needs to be as steady as a running one with this gain."""
-    return math.ceil(2 / gain - 1)
-
-
-def _fit_amplitude(gate: np.void, piece: Piece) -> None:
-    if (known := piece.known(PA)) is None or piece.roughness_db is None:
-        gate["level_step"], gate["level_span"] = 0, (-np.inf, np.inf)
-        return
-    ordered, step = piece.ordered(PA), max(1.2 * piece.roughness_db, 0.02)
-    gate["level"], gate["level_gain"] = known[1][-1], _gain(ordered, piece.roughness_db)
-    gate["level_step"], gate["level_peak"] = step, -math.log(2 * step)
-    gate["level_span"] = ordered[0], ordered[-1]
+    gate["dead_us"], gate["clash_share"] = dead_time(piece), clash_share(piece)
+    _fit_rows(gate, rows, np.empty((4, BINS)), np.empty(len(piece) - 1))
+    amplitude = levels_db, piece.roughness_db or 0.0
+    _set_going(gate, piece.times, (times, degrees, bearings, noise, slope), amplitude, rewound)
 
 
 @kernel
+def _set_going(
+    gate: np.void,
+    toa_us: FloatArray,
+    course: tuple[FloatArray, FloatArray, FloatArray, float, float],
+    amplitude: tuple[FloatArray, float],
+    rewound: bool,
+) -> None:
+    """Start following the bearing and the level. Either may have no values."""
+    (times, degrees, steady, noise, slope), (levels_db, roughness_db) = course, amplitude
+    if len(times):
+        gate["slope"], gate["slope_reach_us"] = slope, 4 * (times[-1] - times[0])
+        gate["bearing_gain"] = gain = _gain(steady, noise)
+        # A plain mean of so many is as steady as a running one with this gain.
+        count, bearing, time = min(math.ceil(2 / gain - 1), len(times)), 0.0, 0.0
+        for k in range(count):
+            i = k if rewound else len(times) - 1 - k
+            bearing, time = bearing + degrees[i] / count, time + times[i] / count
+        gate["bearing_us"] = time if rewound else times[-1]
+        gate["bearing"] = bearing + slope * (gate["bearing_us"] - time)
+    low, high, gate["level_step"] = -math.inf, math.inf, 0.0
+    if len(levels_db):
+        gate["level"] = low = high = levels_db[0 if rewound else -1]
+        for level in levels_db:
+            low, high = min(low, level), max(high, level)
+        gate["level_step"] = step = max(1.2 * roughness_db, 0.02)
+        gate["level_gain"], gate["level_peak"] = _gain(levels_db, roughness_db), -math.log(2 * step)
+    gate["level_span"][0], gate["level_span"][1] = low, high
+    gate["first_us"] = toa_us[0] if rewound else gate["first_us"]
+    gate["last_us"] = gate["last_near_us"] = -math.inf if rewound else toa_us[-1]
+    gate["taken"], gate["clashes"], gate["fitted_at"] = 0, 0, gate["pulses"]
+
+
+@helper
 def _gain(values: FloatArray, noise: float) -> float:
     """How far a running estimate should move towards each value: fully, if noise is the least."""
     total = squares = 0.0
@@ -80,7 +85,7 @@ def _gain(values: FloatArray, noise: float) -> float:
 
 @kernel
 def _fit_rows(
-    gate: np.void, rows: tuple[FloatArray, ...], log_intervals: FloatArray, work: FloatArray
+    gate: np.void, rows: tuple[FloatArray, ...], work: FloatArray, log_intervals: FloatArray
 ) -> None:
     """Fill a gate's table from the sorted values of each row."""
     for row in (RF, PW, AOA):
@@ -98,6 +103,8 @@ def _fit_rows(
 
     # The row of waits holds the hazard: the rate of pulses at a time, given that none has come yet.
     intervals, busy = rows[WAIT], 0.0
+    for k in range(len(intervals)):
+        log_intervals[k] = fine_log(intervals[k] + 1e-300)
     usual = math.ceil(0.95 * len(intervals))
     for k in range(usual):
         busy += intervals[k]

@@ -54,8 +54,8 @@ class Interleaving:
         """A stranger lands anywhere in a gap; the emitter's own pulse keeps its distance."""
         best, count = 0.0, len(self._gaps)
         for strays in {0, count // 40, count // 10} if count else ():
-            if (distance := self._distances[strays]) > self._least_gap:
-                chance = float(np.minimum(2 * distance / self._gaps, 0.95).sum()) / count
+            if (distance := self._distances.item(strays)) > self._least_gap:
+                chance = _chance_within(distance, self._gaps)
                 if strays <= chance * count / 4:
                     best = max(best, scarcity_evidence(strays, count, chance) - _BY_CHANCE)
         return best
@@ -141,6 +141,15 @@ def _place(
             on_air += 1
             intruders += since + until <= NEXT_IN_TRAIN * interval
     return on_air, intruders
+
+
+@kernel
+def _chance_within(distance: float, gaps: FloatArray) -> float:
+    """Return how often a stranger in these gaps would come so near to an end."""
+    total = 0.0
+    for gap in gaps:
+        total += min(2 * distance / gap, 0.95)
+    return total / len(gaps)
 
 
 @kernel

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.deinterleave.auto.axes import middle, turn
+from pdwkit.deinterleave.auto.axes import middle, shortest_turn
 from pdwkit.deinterleave.auto.interleaving import ADJACENT, Interleaving
-from pdwkit.jit import kernel
+from pdwkit.jit import helper, kernel
 from pdwkit.pulses import PA
 
 SAME_BEARING, SAME_FEATURE = 3.0, 2.5
@@ -27,16 +27,28 @@ def bearing_evidence(pair: Interleaving, most_drift_deg: float = _MOST_DRIFT_DEG
     if few is None or many is None:
         return 0.0
     times = pair.times[pair.closest]
-    (when, degrees), (other_when, other_degrees) = few.near(times), many.near(times)
-    drift = drift_deg(abs(few.slope) + abs(many.slope), np.abs(when - other_when))
-    apart = middle(np.abs(turn(degrees - other_degrees)) - np.minimum(drift, most_drift_deg))
+    gaps = np.empty(len(times))
+    slope = abs(few.slope) + abs(many.slope)
+    _unexplained(few.near(times), many.near(times), slope, most_drift_deg, gaps)
+    apart = middle(gaps)
     noise = max(few.noise, many.noise)
     return SAME_BEARING if apart <= 1.2 * noise else 0.0 if apart <= 3 * noise else None
 
 
-def drift_deg(slopes: FloatArray | float, silence_us: FloatArray) -> FloatArray:
+@kernel
+def _unexplained(
+    one: FloatArray, other: FloatArray, slope: float, most_drift_deg: float, gaps: FloatArray
+) -> None:
+    """Take rows of times and of bearings, and give the turns between them that are no drift."""
+    for i in range(len(gaps)):
+        drift = min(drift_deg(slope, abs(one[0, i] - other[0, i])), most_drift_deg)
+        gaps[i] = abs(shortest_turn(one[1, i] - other[1, i])) - drift
+
+
+@helper
+def drift_deg(slope: float, silence_us: float) -> float:
     """Return how far a bearing may have moved in a silence."""
-    return np.asarray(np.minimum((slopes + _UNSEEN_DRIFT_DEG_A_US) * silence_us, _MOST_DRIFT_DEG))
+    return min((slope + _UNSEEN_DRIFT_DEG_A_US) * silence_us, _MOST_DRIFT_DEG)
 
 
 def amplitude_evidence(pair: Interleaving) -> float | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pdwkit.arrays import BoolArray, IntArray
 from pdwkit.deinterleave.auto.assign import assign
-from pdwkit.deinterleave.auto.fitting import fit, rewind
+from pdwkit.deinterleave.auto.fitting import fit
 from pdwkit.deinterleave.auto.gates import GATE
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, scarcity_evidence
@@ -48,9 +48,7 @@ def _competed(piece: Piece, sides: list[IntArray], min_pulses: int) -> list[IntA
         gates = np.zeros(2, GATE)
         gates["background"] = -1e3
         for gate, members in zip(gates, sides, strict=True):
-            own = piece[members[:_FIT_PULSES]]
-            fit(gate, own)
-            rewind(gate, own)
+            fit(gate, piece[members[:_FIT_PULSES]], rewound=True)
         sides = members_of(assign(gates, pulses), 2)
     whole = min(map(len, sides)) >= min_pulses and sum(map(len, sides)) > 0.8 * len(piece)
     return sides if whole else []

@@ -59,11 +59,11 @@ class Piece:
 
     def known(self, axis: int) -> tuple[FloatArray, FloatArray] | None:
         """Return the times and values of a feature, if it describes this piece."""
-        values, count = self.points[axis], len(self.ordered(axis))
-        if count == len(values):
+        values = self.points[axis]
+        if len(values) > 1 and not math.isnan(values.item(values.argmax())):
             return self.times, values
         present = ~np.isnan(values)
-        return (self.times[present], values[present]) if count else None
+        return (self.times[present], values[present]) if len(self.ordered(axis)) else None
 
     def ordered(self, axis: int) -> FloatArray:
         """Return a feature's `unrolled` values, ascending; none if it does not describe this."""

@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from pdwkit.arrays import FloatArray
 from pdwkit.deinterleave.auto.pieces import Piece
+from pdwkit.jit import kernel
 
 # One emitter leaves a gap after each pulse. Two, or noise, put about 5 % of their intervals
 # under half of their tenth percentile.
@@ -21,7 +23,7 @@ _DRIFT, _GENERATOR_DRIFT = 5e-3, 1.5e-4
 
 def dead_time(piece: Piece) -> float:
     """Return the interval under which two pulses are unlikely to be of one emitter."""
-    return float(piece.intervals[len(piece.intervals) // 10]) / 2
+    return piece.intervals.item(len(piece.intervals) // 10) / 2
 
 
 def clash_share(piece: Piece) -> float:
@@ -88,16 +90,23 @@ def order_evidence(piece: Piece, least_gap: float) -> float:
         return 0.0
     best = 0.0
     for early in {0, count // 50, count // 12}:
-        if (gap := float(ordered[early]) / piece.interval) >= least_gap:
+        if (gap := ordered.item(early) / piece.interval) >= least_gap:
             best = max(best, scarcity_evidence(early, count, 1 - 2**-gap))
     if count <= _SHORT_TRAIN and ordered[0] > 0 and best < AMPLE_ORDER:
-        intervals = piece.times[1:] - piece.times[:-1]
-        room = _REPEAT_TOLERANCE * intervals
         for lag in range(1, min(4, count - 1)):
-            alike = int(np.count_nonzero(np.abs(intervals[lag:] - intervals[:-lag]) < room[lag:]))
-            pairs = count - lag
+            alike, pairs = _repeated(piece.times, lag), count - lag
             best = max(best, scarcity_evidence(pairs - alike, pairs, 1 - _REPEAT_TOLERANCE))
     return best
+
+
+@kernel
+def _repeated(times: FloatArray, lag: int) -> int:
+    """Count the intervals that are like the one so many before."""
+    count = 0
+    for i in range(lag + 1, len(times)):
+        interval, earlier = times[i] - times[i - 1], times[i - lag] - times[i - lag - 1]
+        count += abs(interval - earlier) < _REPEAT_TOLERANCE * interval
+    return count
 
 
 def scarcity_evidence(seen: int, trials: int, chance: float) -> float:

@@ -17,7 +17,7 @@ from pdwkit.deinterleave.auto.discover import (
     pulses_in,
     unclaimed,
 )
-from pdwkit.deinterleave.auto.fitting import fit, rewind
+from pdwkit.deinterleave.auto.fitting import fit
 from pdwkit.deinterleave.auto.gates import (
     GATE,
     Gates,
@@ -140,8 +140,7 @@ class Rounds:
 def _start(
     gate: np.void, piece: Piece, cycle: Cycle | None = None, clock: FloatArray | None = None
 ) -> None:
-    fit(gate, piece)
-    rewind(gate, piece)
+    fit(gate, piece, rewound=True)
     gate["fitted_at"] = -1  # set once its pulses are counted
     if cycle is not None and clock is not None:
         set_cycle(gate, cycle)
