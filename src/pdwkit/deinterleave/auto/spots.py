@@ -26,12 +26,16 @@ def spots(pool: Piece, members: IntArray, min_pulses: int) -> list[IntArray]:
 
     The search is in each pulse's place on each axis, from 0 to 1, where any noise is even.
     """
-    ranks = {
-        axis: _ranks(pool, axis) for axis in range(len(pool.points)) if len(pool.ordered(axis))
+    orders = {
+        axis: pool.unrolled(axis).argsort()[:known]
+        for axis in range(len(pool.points))
+        if (known := len(pool.ordered(axis)))
     }
-    signature = [row for axis, row in ranks.items() if axis in SIGNATURE]
-    found = []
-    for rows in ([*ranks.values(), np.arange(len(pool)) / len(pool)], signature):
+    ranks = {axis: _ranks(order, len(pool)) for axis, order in orders.items()}
+    signature, found = [axis for axis in orders if axis in SIGNATURE], []
+    searches = [([*ranks.values(), np.arange(len(pool)) / len(pool)], np.arange(len(pool)))]
+    searches += [([ranks[axis] for axis in signature], orders[signature[-1]])] if signature else []
+    for rows, by_last in searches:
         if len(rows) > 1:
             points = np.array(rows)
             free = np.zeros(len(pool), np.bool_)
@@ -39,7 +43,7 @@ def spots(pool: Piece, members: IntArray, min_pulses: int) -> list[IntArray]:
             left = free.copy()
             free &= ~np.isnan(points.sum(axis=0))
             for seed in _crowded_cells(points, free.nonzero()[0])[:_MOST_SPOTS]:
-                if len(spot := _outline(points, seed[free[seed]], free)) >= min_pulses:
+                if len(spot := _outline(points, seed[free[seed]], free, by_last)) >= min_pulses:
                     found.append(spot)
                     free[spot] = left[spot] = False
             members = left.nonzero()[0]
@@ -65,9 +69,9 @@ def surprise(pool: Piece, piece: Piece) -> float:
     return float(count * math.log(count / expected) - count + expected + math.log(volume))
 
 
-def _ranks(pool: Piece, axis: int) -> FloatArray:
-    ranks, known = np.full(len(pool), np.nan), len(pool.ordered(axis))
-    ranks[pool.unrolled(axis).argsort()[:known]] = np.arange(known) / known
+def _ranks(order: IntArray, count: int) -> FloatArray:
+    ranks = np.full(count, np.nan)
+    ranks[order] = np.arange(len(order)) / len(order)
     return ranks
 
 
@@ -108,22 +112,43 @@ def _number_cells(
     return crowded
 
 
-def _outline(points: FloatArray, spot: IntArray, free: BoolArray) -> IntArray:
-    """Shed a seed's strangers and take in the rest of its spot. Chance seeds come to nothing."""
-    near = None
+def _outline(points: FloatArray, spot: IntArray, free: BoolArray, by_last: IntArray) -> IntArray:
+    """Shed a seed's strangers and take in the rest of its spot. Chance seeds come to nothing.
+
+    `by_last` is the points' order on the last axis, which narrows the search.
+    """
+    found = np.empty(len(free), np.int64)
     for _ in range(3):
         if len(spot) < _PULSES_IN_A_CELL:
             break
         ordered = points.take(spot, axis=1)
-        ordered.sort(axis=1)
-        quarter = len(spot) // 4
-        low, high = ordered[:, quarter, None], ordered[:, -1 - quarter, None]
-        margin = _FENCE * (high - low) + 1.5 / points.shape[1]
-        if (high - low + 2 * margin).prod() * points.shape[1] > len(spot) / 2:
-            return spot[:0]
-        if near is None:
-            # The last axis is time, or at any rate one that narrows the search.
-            near = (free & (np.abs(points[-1] - low[-1]) < 8 * margin[-1])).nonzero()[0]
-        around = points.take(near, axis=1)
-        spot = near[((around >= low - margin) & (around <= high + margin)).all(axis=0)]
+        ordered.sort()
+        before, spot = spot, found[: _fenced(points, ordered, free, by_last, found)].copy()
+        if len(spot) == len(before) and (spot == before).all():
+            break
+    spot.sort()
     return spot
+
+
+@kernel
+def _fenced(
+    points: FloatArray, ordered: FloatArray, free: BoolArray, by_last: IntArray, found: IntArray
+) -> int:
+    """List the free points within a spot's fences, unless chance would fill those.
+
+    `ordered` has the spot's values on each axis, and is left with the fences at its ends.
+    """
+    count, quarter, volume = points.shape[1], ordered.shape[1] // 4, 1.0
+    for row in ordered:
+        low, high = row[quarter], row[-1 - quarter]
+        margin = _FENCE * (high - low) + 1.5 / count
+        row[0], row[-1] = low - margin, high + margin
+        volume *= row[-1] - row[0]
+    size, known = 0, len(by_last)
+    if volume * count <= ordered.shape[1] / 2:
+        for i in by_last[max(int(ordered[-1, 0] * known), 0) : int(ordered[-1, -1] * known) + 2]:
+            inside = free[i]
+            for axis in range(len(points)):
+                inside &= ordered[axis, 0] <= points[axis, i] <= ordered[axis, -1]
+            found[size], size = i, size + inside
+    return size
