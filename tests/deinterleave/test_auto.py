@@ -4,6 +4,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from pdwkit.deinterleave.auto import table
+from pdwkit.deinterleave.auto.cycle_search import CycleSearch
 from pdwkit.deinterleave.auto.cycles import Cycle, follow
 from pdwkit.deinterleave.auto.sorter import KEPT_WAITING
 from pdwkit.deinterleave.sorter import Sorter
@@ -372,6 +373,15 @@ def test_a_code_joins_the_parts_of_a_drifted_carrier(rng, later_levels, emitters
     parts = [bursts((22, 19.5, 24.5), 0, 9400), bursts(later_levels, 4e8, 9410)]
     pulses, _ = mix(parts, columns=("rf_mhz", "pa_db"))
     assert set(final_labels(pulses)) - {-1} == set(range(emitters))
+
+
+def test_cycles_are_sought_again_soon_after_a_crowd_has_gone():
+    search, times = CycleSearch(), np.arange(200) * 730.0
+    search.earn(32_768, heard=2000, followed=0)
+    search.fail()
+    assert not search.trains(times, 6, most=1)
+    search.earn(3_000_000, heard=5, followed=0)
+    assert [len(train.members) for train in search.trains(times, 6, most=1)] == [200]
 
 
 def test_a_cycle_keeps_the_pulses_that_slip_by_a_few_ticks_of_a_coarse_clock():

@@ -64,7 +64,8 @@ class CycleSearch:
 
     def fail(self) -> None:
         """Note that a search was in vain, where there will be many like it: most in a crowd."""
-        self.allowance -= 4 * _WINDOW_PULSES * max(self.emitters / _CROWD, 1) ** 2
+        cost = 4 * _WINDOW_PULSES * max(self.emitters / _CROWD, 1) ** 2
+        self.allowance = max(self.allowance - cost, -_MOST_ALLOWANCE)
 
     def trains(self, times: FloatArray, min_pulses: int, most: int) -> list[Train]:
         """Take the clearest train out of sorted times, and so on while there is one."""
