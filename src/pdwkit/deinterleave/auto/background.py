@@ -3,7 +3,7 @@
 import numpy as np
 
 from pdwkit.arrays import FloatArray
-from pdwkit.deinterleave.auto.axes import SIGNATURE, turn
+from pdwkit.deinterleave.auto.axes import SIGNATURE, shortest_turn, turn
 from pdwkit.deinterleave.auto.gates import BINS, WAIT, Gates
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.jit import kernel
@@ -57,13 +57,13 @@ def is_shadow(piece: Piece, gates: Gates) -> bool:
 @kernel
 def _rate_around(gates: Gates, centre: FloatArray, since_us: float) -> float:
     """Sum the rates of the gates on the air that reach a point, or nearly."""
-    total, half = 0.0, FULL_CIRCLE_DEG / 2
+    total = 0.0
     for gate in gates:
         around = gate["last_us"] >= since_us or gate["serial"] < 0
         for axis in (RF, PW, AOA):
             value = centre[axis]
             if axis == AOA:
-                value = (value - gate["bearing"] + half) % FULL_CIRCLE_DEG - half
+                value = shortest_turn(value - gate["bearing"])
             around &= not abs((value - gate["low"][axis]) * gate["scale"][axis] / BINS - 0.5) > 0.75
         total += gate["rate"] * around
     return total

@@ -58,12 +58,7 @@ def _courses(gates: Gates) -> FloatArray:
 @kernel
 def _bearings_apart(courses: FloatArray, number: int, apart: FloatArray) -> None:
     """Say how far each gate's bearing is from one's, beyond any drift, in their wider reach."""
-    bearing, time, slope, reach = (
-        courses[0, number],
-        courses[1, number],
-        courses[2, number],
-        courses[3, number],
-    )
+    bearing, time, slope, reach = courses[:, number]
     for k in range(len(apart)):
         drift = drift_deg(courses[2, k] + slope, abs(courses[1, k] - time))
         apart[k] = (abs(shortest_turn(courses[0, k] - bearing)) - drift) / max(courses[3, k], reach)
@@ -123,7 +118,7 @@ def _overlap(one: np.void, other: np.void, axis: int) -> bool:
 
 
 @helper
-def _first_from(ring: FloatArray, start: int, end: int, time: float) -> int:
+def _stride_to(ring: FloatArray, start: int, end: int, time: float) -> int:
     """Go through a history in strides, to shortly before a time."""
     while start + _STRIDE < end and ring[(start + _STRIDE) % HISTORY_PULSES, 1] < time:
         start += _STRIDE
@@ -149,8 +144,8 @@ def _encounter(
         theirs[j % HISTORY_PULSES, 1] - mine[(end - 1) % HISTORY_PULSES, 1],
     )
     i, j = (
-        _first_from(mine, i, end, theirs[j % HISTORY_PULSES, 1] - 16 * most),
-        _first_from(theirs, j, other_end, mine[i % HISTORY_PULSES, 1] - 16 * most),
+        _stride_to(mine, i, end, theirs[j % HISTORY_PULSES, 1] - 16 * most),
+        _stride_to(theirs, j, other_end, mine[i % HISTORY_PULSES, 1] - 16 * most),
     )
     near, meetings, close, early, later, unlike = False, 0, 0, 0, 0, 0
     while apart < 16 * most and i < end and j < other_end and meetings < _MEETINGS_COUNTED:

@@ -60,6 +60,7 @@ class Piece:
     def known(self, axis: int) -> tuple[FloatArray, FloatArray] | None:
         """Return the times and values of a feature, if it describes this piece."""
         values = self.points[axis]
+        # argmax stops at the first NaN, and is the quickest way to look for one.
         if len(values) > 1 and not math.isnan(values.item(values.argmax())):
             return self.times, values
         present = ~np.isnan(values)

@@ -77,13 +77,9 @@ class GateTable:
     def recall(self, number: int) -> Pulses:
         """Return a gate's last pulses."""
         serial = self.gates["serial"][number]
-        written, ring = self.written.item(serial), self.rings[serial]
-        oldest = written % HISTORY_PULSES
-        ring = (
-            ring[:written]
-            if written <= HISTORY_PULSES
-            else np.concatenate([ring[oldest:], ring[:oldest]])
-        )
+        written = int(self.written[serial])
+        slots = np.arange(max(written - HISTORY_PULSES, 0), written) & (HISTORY_PULSES - 1)
+        ring = self.rings[serial].take(slots, axis=0)
         return in_time_order(
             Pulses(ring[:, 0].astype(np.int64), ring[:, 1].copy(), ring[:, 2:].copy())
         )
