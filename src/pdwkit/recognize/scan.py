@@ -90,8 +90,7 @@ def _turn_bins(peaks_db: FloatArray, least: int = 2) -> tuple[float | None, int]
     if len(heard) < 4:
         return None, 0
     # Not the very top, which may be a false pulse.
-    rank = len(peaks_db) - 2 - len(heard) // 200
-    top_db = np.partition(peaks_db, rank).item(rank)
+    top_db = np.sort(peaks_db[heard]).item(-2 - len(heard) // 200)
     lit = (peaks_db > top_db - _BEAM_DB).nonzero()[0]
     gaps = lit[1:] - lit[:-1]
     if len(wide := sorted(gaps[gaps > 3].tolist())) < least - 1:

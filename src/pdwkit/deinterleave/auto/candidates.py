@@ -1,7 +1,5 @@
 """A quick look through the gates for those that may be one gate's kin."""
 
-import math
-
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
@@ -29,6 +27,7 @@ class Candidates:
     def __init__(self, table: GateTable, counts: IntArray) -> None:
         self._table, self._counts = table, counts
         self._courses = _courses(table.gates)
+        self._room = np.empty(len(counts), np.int64), np.empty(len(counts))
 
     def fused(self, number: int, gone: int) -> None:
         """Note that a gate has taken in another."""
@@ -37,16 +36,11 @@ class Candidates:
 
     def of(self, number: int) -> list[int]:
         """Other emitters' gates at about this bearing, and at this level or with this signature."""
-        table, apart = self._table, np.empty(self._courses.shape[1])
-        _bearings_apart(self._courses, number, apart)
-        near = (apart <= _NEAR_BEARING).nonzero()[0]
-        near = near[apart[near].argsort(kind="stable")]
-        doubts = np.maximum(apart[near], 0)
-        _screen(table.gates, table.rings, table.written, number, near, self._counts, doubts)
-        order = doubts.argsort()
-        alike, possible = doubts[order].searchsorted([_OTHER_WIDTH, np.inf])
-        count = min(possible, alike + 1 + (possible - alike < _CROWD), _MOST_CANDIDATES)
-        return list(near[order[:count]].tolist())
+        table, (near, doubts) = self._table, self._room
+        count = _near_in_bearing(self._courses, number, near, doubts)
+        histories = table.rings, table.written
+        count = _screen(table.gates, histories, number, self._counts, near[:count], doubts)
+        return list(near[:count].tolist())
 
 
 def _courses(gates: Gates) -> FloatArray:
@@ -56,44 +50,68 @@ def _courses(gates: Gates) -> FloatArray:
 
 
 @kernel
-def _bearings_apart(courses: FloatArray, number: int, apart: FloatArray) -> None:
-    """Say how far each gate's bearing is from one's, beyond any drift, in their wider reach."""
-    bearing, time, slope, reach = courses[:, number]
-    for k in range(len(apart)):
+def _near_in_bearing(courses: FloatArray, number: int, near: IntArray, doubts: FloatArray) -> int:
+    """List the gates near one's bearing, the nearest first, and return their count.
+
+    The doubt is how far off each is, beyond any drift, in the wider reach of the two.
+    """
+    (bearing, time, slope, reach), count = courses[:, number], 0
+    for k in range(len(doubts)):
         drift = drift_deg(courses[2, k] + slope, abs(courses[1, k] - time))
-        apart[k] = (abs(shortest_turn(courses[0, k] - bearing)) - drift) / max(courses[3, k], reach)
+        doubts[k] = (abs(shortest_turn(courses[0, k] - bearing)) - drift) / max(
+            courses[3, k], reach
+        )
+    for k in range(len(doubts)):
+        if doubts[k] <= _NEAR_BEARING:
+            count = _listed(near, doubts, count, k, doubts[k])
+    return count
+
+
+@helper
+def _listed(numbers: IntArray, doubts: FloatArray, count: int, number: int, doubt: float) -> int:
+    """Add a gate to so many that are in the order of their doubts. Return the new count."""
+    place = count
+    while place and doubts[place - 1] > doubt:
+        numbers[place], doubts[place] = numbers[place - 1], doubts[place - 1]
+        place -= 1
+    numbers[place], doubts[place] = number, doubt
+    return count + 1
 
 
 @kernel
 def _screen(
     gates: Gates,
-    rings: FloatArray,
-    written: IntArray,
+    histories: tuple[FloatArray, IntArray],
     number: int,
-    others: IntArray,
     counts: IntArray,
+    others: IntArray,
     doubts: FloatArray,
-) -> None:
-    """Add to the doubt that each other gate's bearing leaves: inf for one that is ruled out."""
-    own, screened = gates[number], 0
+) -> int:
+    """Put first the other gates that are worth a closer look, and return how many those are."""
+    own, screened, possible, alike = gates[number], 0, 0, 0
     for k in range(len(others)):
         other = gates[others[k]]
         width = _overlap(own, other, PW)
         signature = width and _overlap(own, other, RF)
-        doubt, doubts[k] = doubts[k], math.inf
+        doubt = max(doubts[k], 0.0)
         if other["emitter"] == own["emitter"] or not (signature or _levels_agree(own, other)):
             continue
         screened += not width
         if not width and doubt > (_SAME_BEARING if screened <= _OTHER_WIDTHS_SCREENED else 0.0):
             continue
-        met, ruled_out, unlike = _encounter(rings, written, own, other)
+        met, ruled_out, unlike = _encounter(*histories, own, other)
         # A change of mode may lie further back in this batch than the histories reach.
         long = max(counts[number], counts[others[k]]) > HISTORY_PULSES and counts[others[k]] > 0
         if signature and not ruled_out:
             silence = abs(other["last_us"] - own["last_us"]) * own["rate"]
-            doubts[k] = -1 / (1 + silence)
+            doubt = -1 / (1 + silence)
         elif not ruled_out and (met or long):
-            doubts[k] = doubt + unlike + _OTHER_WIDTH * (not width)
+            doubt += unlike + _OTHER_WIDTH * (not width)
+        else:
+            continue
+        possible = _listed(others, doubts, possible, others[k], doubt)
+        alike += doubt < _OTHER_WIDTH
+    return min(possible, alike + 1 + (possible - alike < _CROWD), _MOST_CANDIDATES)
 
 
 @helper

@@ -105,8 +105,8 @@ def least_scatter(tick: float) -> float:
 
 
 @helper
-def _first_from(times: FloatArray, start: int, time: float) -> int:
-    """The first index from `start` on whose time is at least `time`."""
+def first_from(times: FloatArray, start: int, time: float) -> int:
+    """Return the first index from `start` on whose time is at least `time`."""
     reach = 1
     while start + reach < len(times) and times[start + reach] < time:
         start += reach
@@ -183,7 +183,7 @@ def _viterbi(
                 phase = phase + 1 if phase + 1 < period else 0
                 sigma = math.sqrt(variance)
                 spent += 1
-                j = _first_from(times, j, due - _GATE_SIGMAS * (sigma + tick))
+                j = first_from(times, j, due - _GATE_SIGMAS * (sigma + tick))
                 for near in range(j, min(j + 16, count)):
                     error = (times[near] - due) / (sigma + tick)
                     if error > _GATE_SIGMAS:

@@ -162,12 +162,12 @@ def _fit_row(
         weight = (1 - decay) / (1 + decay)
         rising = falling = score = 0.0
         for k in range(BINS):
-            rising = rising * decay + counts[k]
-            trial[k] = rising
-        for k in range(BINS - 1, -1, -1):
-            trial[k] = (trial[k] + falling * decay) * weight + 1 / BINS
-            falling = falling * decay + counts[k]
+            # Each running sum waits on itself, so the two directions go side by side.
+            trial[k] = rising = rising * decay + counts[k]
+            terms[BINS - 1 - k] = falling = falling * decay
+            falling += counts[BINS - 1 - k]
         for k in range(BINS):
+            trial[k] = (trial[k] + terms[k]) * weight + 1 / BINS
             terms[k] = counts[k] * fine_log(max(trial[k] - weight, 1e-9))
         for k in range(BINS):
             score += terms[k]

@@ -7,6 +7,7 @@ import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import middle
+from pdwkit.deinterleave.auto.cycles import first_from
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import NEXT_IN_TRAIN, at_other_rates, scarcity_evidence
 from pdwkit.jit import helper, kernel
@@ -33,14 +34,11 @@ class Interleaving:
         self.few, self.many = few, many = (
             (one, other) if one.interval > other.interval else (other, one)
         )
-        first = max(int(few.times.searchsorted(many.times[0])) - _CLOSEST_COMPARED, 0)
-        last = int(few.times.searchsorted(many.times[-1])) + _CLOSEST_COMPARED
-        self.sample = np.arange(first, min(last, len(few)), (last - first) // _PULSES_COMPARED + 1)
-        self.times = few.times[self.sample]
-        self.nearest = many.times.searchsorted(self.times)
-        rows = np.empty((3, len(self.times)))
-        on_air, self.intruders = _place(self.times, many.times, many.interval, self.nearest, rows)
-        self.distances, self._gaps, self._distances = rows[0], rows[1, :on_air], rows[2, :on_air]
+        places, rows = np.empty((2, _PULSES_COMPARED), np.int64), np.empty((4, _PULSES_COMPARED))
+        count, on_air, self.intruders = _place(few.times, many.times, many.interval, places, rows)
+        self.sample, self.nearest = places[0, :count], places[1, :count]
+        self.times, self.distances = rows[0, :count], rows[1, :count]
+        self._gaps, self._distances = rows[2, :on_air], rows[3, :on_air]
         self._distances.sort()
         self.together = self.intruders > 1 + len(self.times) // 30
 
@@ -69,8 +67,8 @@ class Interleaving:
         usual = _LEAST_GAP * self.many.interval
         if self.few.is_metronome or self.many.is_metronome:
             return usual
-        log_widths = (piece.points[PW, 0] for piece in (self.few, self.many))
-        width_us = max((math.exp(each) for each in log_widths if each < math.inf), default=0.0)
+        log_widths = self.few.points.item(PW, 0), self.many.points.item(PW, 0)
+        width_us = max([math.exp(each) if each < math.inf else 0.0 for each in log_widths])
         return max(usual / 5, min(3 * width_us, usual))
 
     @cached_property
@@ -79,10 +77,10 @@ class Interleaving:
         distances, count = self._distances, len(self._distances)
         if not self.together or count < _RUN_PULSES:
             return False
-        alike = distances.searchsorted(1.25 * distances) - np.arange(count)
-        if (most := int(alike[best := alike.argmax()])) <= 0.3 * count:
+        most, distance = _commonest(distances)
+        if most <= 0.3 * count:
             return False
-        chance = min(0.5 * distances[best] / middle(self._gaps), 0.9) + 1e-9
+        chance = min(0.5 * distance / middle(self._gaps), 0.9) + 1e-9
         return scarcity_evidence(count - most, count, 1 - chance) > _LOCK_EVIDENCE
 
     @property
@@ -124,23 +122,40 @@ class Interleaving:
 
 @kernel
 def _place(
-    times: FloatArray, others: FloatArray, interval: float, nearest: IntArray, rows: FloatArray
-) -> tuple[int, int]:
-    """Turn `nearest` from the next of `others` into the nearest, and put its distance in row 0.
+    times: FloatArray, others: FloatArray, interval: float, places: IntArray, rows: FloatArray
+) -> tuple[int, int, int]:
+    """Sample `times`. `places` gets the sample, and the nearest of `others` to each of its pulses.
 
-    Only the pulses that fall while the others are on the air say anything. Rows 1 and 2 get the
-    gaps in which those fall, and their distances. Returns their count, and that of the intruders.
+    Rows 0 and 1 get their times and distances. Only the pulses that fall while the others are on
+    the air say anything: rows 2 and 3 get the gaps in which those fall, and their distances.
+    Returns the count of the sample, of those on the air, and of the intruders.
     """
-    on_air = intruders = 0
-    for i in range(len(times)):
-        before, after = max(nearest[i] - 1, 0), min(nearest[i], len(others) - 1)
+    first = max(first_from(times, 0, others[0]) - _CLOSEST_COMPARED, 0)
+    last = first_from(times, first, others[-1]) + _CLOSEST_COMPARED
+    count = on_air = intruders = following = 0
+    for i in range(first, min(last, len(times)), (last - first) // _PULSES_COMPARED + 1):
+        while following < len(others) and others[following] < times[i]:
+            following += 1
+        before, after = max(following - 1, 0), min(following, len(others) - 1)
         since, until = abs(times[i] - others[before]), abs(others[after] - times[i])
-        nearest[i], rows[0, i] = before if since < until else after, min(since, until)
+        places[0, count], places[1, count] = i, before if since < until else after
+        rows[0, count], rows[1, count] = times[i], min(since, until)
+        count += 1
         if before < after and since + until <= 3 * ADJACENT * interval:
-            rows[1, on_air], rows[2, on_air] = since + until, rows[0, i]
+            rows[2, on_air], rows[3, on_air] = since + until, min(since, until)
             on_air += 1
             intruders += since + until <= NEXT_IN_TRAIN * interval
-    return on_air, intruders
+    return count, on_air, intruders
+
+
+@kernel
+def _commonest(ordered: FloatArray) -> tuple[int, float]:
+    """Return the most distances that are within a quarter of the least of them, and that one."""
+    most, least = 0, 0.0
+    for i, distance in enumerate(ordered):
+        while i + most < len(ordered) and ordered[i + most] < 1.25 * distance:
+            most, least = most + 1, distance
+    return most, least
 
 
 @kernel

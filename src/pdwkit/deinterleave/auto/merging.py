@@ -25,6 +25,8 @@ _GROWN_PULSES = HISTORY_PULSES
 _FIT_PULSES = 4096
 # In nats: timing, bearing, amplitude and a feature all agree.
 _BEYOND_DOUBT = 12.0
+# So many gates of each of two emitters are asked whether they clash.
+_FAMILY_ASKED = 4
 
 
 def join_kin(
@@ -68,6 +70,11 @@ class _Search:
         self._candidates = Candidates(table, np.array([len(own) for own in self._members]))
         self._seen: dict[int, tuple[Pulses, Piece]] = {}
         self._kinships: defaultdict[int, dict[int, Kinship]] = defaultdict(dict)
+        # For each gate, all those of its emitter: they share one list.
+        by_emitter = defaultdict[int, list[int]](list)
+        self._families = [by_emitter[each] for each in self.gates["emitter"].tolist()]
+        for number, family in enumerate(self._families):
+            family.append(number)
         self._near: dict[int, list[int]] = {}
 
     def match(self, numbers: IntArray) -> None:
@@ -97,16 +104,14 @@ class _Search:
         return sorted(kin, key=lambda other: -self._kinship(number, other).evidence)
 
     def _are_kin(self, one: int, other: int) -> bool:
-        emitters = self.gates["emitter"]
-        if emitters[one] == emitters[other] or not self._kinship(one, other):
+        if self._families[one] is self._families[other] or not self._kinship(one, other):
             return False
-        pairs = product(self._family(one), self._family(other))
+        pairs = product(self._busiest_of_family(one), self._busiest_of_family(other))
         return not any(self._kinship(*pair).clash for pair in pairs)
 
-    def _family(self, number: int) -> list[int]:
-        own = self.gates["emitter"] == self.gates["emitter"][number]
-        family = (own & self.unfused).nonzero()[0]
-        return list(family[(-self.gates["pulses"][family]).argsort()[:4]].tolist())
+    def _busiest_of_family(self, number: int) -> list[int]:
+        family = (each for each in self._families[number] if self.unfused[each])
+        return sorted(family, key=self.gates["pulses"].item, reverse=True)[:_FAMILY_ASKED]
 
     def _kinship(self, one: int, other: int) -> Kinship:
         if other not in self._kinships[one]:
@@ -132,7 +137,9 @@ class _Search:
         target, source = sorted(
             emitters[[one, other]].tolist(), key=lambda id_: (id_ < 0, abs(id_))
         )
-        emitters[emitters == source] = target
+        family = sorted(self._families[one] + self._families[other])
+        for number in family:
+            emitters[number], self._families[number] = target, family
         if source >= 0:
             self.merges.append(Merge(source, target))
         if not self._kinship(one, other).interlocked or self.gates["period"][[one, other]].all():

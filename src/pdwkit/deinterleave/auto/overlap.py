@@ -49,7 +49,9 @@ def _competed(piece: Piece, sides: list[IntArray], min_pulses: int) -> list[IntA
         gates["background"] = -1e3
         for gate, members in zip(gates, sides, strict=True):
             fit(gate, piece[members[:_FIT_PULSES]], rewound=True)
-        sides = members_of(assign(gates, pulses), 2)
+        before, sides = sides, members_of(assign(gates, pulses), 2)
+        if all(map(np.array_equal, before, sides, strict=True)):
+            break
     whole = min(map(len, sides)) >= min_pulses and sum(map(len, sides)) > 0.8 * len(piece)
     return sides if whole else []
 

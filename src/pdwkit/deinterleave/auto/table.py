@@ -76,13 +76,26 @@ class GateTable:
 
     def recall(self, number: int) -> Pulses:
         """Return a gate's last pulses."""
-        serial = self.gates["serial"][number]
-        written = int(self.written[serial])
-        slots = np.arange(max(written - HISTORY_PULSES, 0), written) & (HISTORY_PULSES - 1)
-        ring = self.rings[serial].take(slots, axis=0)
-        return in_time_order(
-            Pulses(ring[:, 0].astype(np.int64), ring[:, 1].copy(), ring[:, 2:].copy())
-        )
+        serial = self.gates["serial"].item(number)
+        count = min(written := self.written.item(serial), HISTORY_PULSES)
+        columns = np.empty(count, np.int64), np.empty(count), np.empty((count, len(FEATURES)))
+        in_order = _recall(self.rings[serial], written - count, *columns)
+        return Pulses(*columns) if in_order else in_time_order(Pulses(*columns))
+
+
+@kernel
+def _recall(
+    ring: FloatArray, first: int, rows: IntArray, times: FloatArray, features: FloatArray
+) -> bool:
+    """Copy a ring's pulses as they were written, and say whether that is in time order."""
+    in_order, last = True, -np.inf
+    for i in range(len(rows)):
+        slot = np.uint64((first + i) & (HISTORY_PULSES - 1))
+        rows[i], times[i] = ring[slot, 0], ring[slot, 1]
+        in_order, last = in_order & (times[i] >= last), times[i]
+        for axis in range(4):
+            features[i, axis] = ring[slot, 2 + axis]
+    return in_order
 
 
 @kernel
