@@ -29,9 +29,10 @@ _LEAST_SHORTER_SHARE = 0.1
 _MAX_LINK_PULSES = 48
 _REACH_SDS = 8
 _FALSE_SHARE = 0.05
-# The pulses that each is compared with, and times for those past the end.
-_AHEAD = np.arange(1, MAX_FRAME_PULSES + 3)[:, None] + np.arange(_SEARCHED_PULSES)
-_NEVER = np.full(len(_AHEAD), np.inf)
+# So many later pulses are compared with each.
+_PULSES_AHEAD = MAX_FRAME_PULSES + 2
+# A lag that recurs at least this nearly as often as any may be the frame.
+_STRONG = 0.75
 
 
 def align_frames(best: Alignments, chosen: BoolArray) -> None:
@@ -73,23 +74,18 @@ def _try_cycle(
 
 def _recurring_lags(toa_us: FloatArray, floor_us: float) -> list[tuple[float, float]]:
     """Return the time differences that may be a frame, each with its standard deviation."""
-    size, reach = len(toa_us), min(len(_AHEAD), len(toa_us))
-    lags = (np.concatenate([toa_us, _NEVER]).take(_AHEAD[:, :size]) - toa_us).ravel()
+    size, reach = len(toa_us), min(_PULSES_AHEAD, len(toa_us))
+    lags = np.empty(reach * size - reach * (reach + 1) // 2)
+    _list_lags(toa_us, lags)
     lags.sort()
-    lags = lags[: reach * size - reach * (reach + 1) // 2]
     least = max(int(_RECURRING_SHARE * size), 2)
     narrowest = float((lags[least:] - lags[:-least]).min())
     # Of a few values, the closest are much closer than the noise.
     width_us = max(narrowest * (5 + 40 / least), 6 * floor_us)
     tally = count_within(lags, width=width_us)
-    # A long lag has fewer chances to occur, as it must end before the train does.
-    ends = np.concatenate(
-        [[0], lags.searchsorted(toa_us[-1] + width_us - toa_us[::-1]), [len(lags)]]
-    )
-    shares = tally / np.maximum(np.arange(size, -1, -1), size / 2).repeat(ends[1:] - ends[:-1])
-    top = float(shares.max())
-    strong = (shares >= 0.75 * top).nonzero()[0]
-    shares = shares[strong]
+    strong, shares = np.empty(len(lags), np.int64), np.empty(len(lags))
+    count, top = _strongest(lags, tally, toa_us, width_us, strong, shares)
+    strong, shares = strong[:count], shares[:count]
 
     def peak(chosen: BoolArray) -> tuple[int, float, float]:
         start = strong.item(chosen.argmax())
@@ -110,12 +106,49 @@ def _recurring_lags(toa_us: FloatArray, floor_us: float) -> list[tuple[float, fl
     # In a burst of equal intervals, that interval recurs almost as often as the frame.
     turns = (lags[strong] + width_us / 2) / lag_us
     others = shares * (np.abs(turns - np.rint(turns)) * lag_us > width_us)
-    if (next_top := others.max()) > 0.75 * top:
+    if (next_top := others.max()) > _STRONG * top:
         peaks.append(peak(others >= 0.9 * next_top))
     elif top > 1.08 * shares[strong.searchsorted(start, side="right") - 1]:
         peaks.append(peak(shares >= 0.97 * top))
     shorter = _LEAST_SHORTER_SHARE * size
     return [each[1:] for each in peaks if lags.searchsorted(each[1] - 5 * each[2]) >= shorter]
+
+
+@kernel
+def _list_lags(toa_us: FloatArray, lags: FloatArray) -> None:
+    start = 0
+    for ahead in range(1, _PULSES_AHEAD + 1):
+        later, own = toa_us[ahead:], lags[start:]
+        for i in range(len(later)):
+            own[i] = later[i] - toa_us[i]
+        start += len(later)
+
+
+@kernel
+def _strongest(
+    lags: FloatArray,
+    tally: IntArray,
+    toa_us: FloatArray,
+    width_us: float,
+    strong: IntArray,
+    shares: FloatArray,
+) -> tuple[int, float]:
+    """List the lags that recur most, and at what share of their chances.
+
+    Return their count, and the highest share.
+    """
+    size = chances = len(toa_us)
+    top, count = 0.0, 0
+    for i, lag in enumerate(lags):
+        # A long lag has fewer chances to occur, as it must end before the train does.
+        while 2 * chances > size and lag >= toa_us[-1] + width_us - toa_us[chances - 1]:
+            chances -= 1
+        shares[i] = tally[i] / max(chances, size / 2)
+        top = max(top, shares[i])
+    for i in range(len(lags)):
+        if shares[i] >= _STRONG * top:
+            strong[count], shares[count], count = i, shares[i], count + 1
+    return count, top
 
 
 def _fold(

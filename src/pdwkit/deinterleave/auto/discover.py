@@ -101,6 +101,7 @@ class _Judge:
     def __init__(self, pool: Piece, min_pulses: int, search: CycleSearch) -> None:
         self.pool, self.min_pulses, self.search = pool, min_pulses, search
         self.axes = [axis for axis in SIGNATURE if len(pool.ordered(axis))]
+        self._spreads = {axis: pool.spread(axis) for axis in SIGNATURE}
 
     def sift(self, pieces: list[Piece]) -> tuple[list[Find], list[Piece]]:
         """Return the finds, and the pieces that look like noise."""
@@ -164,14 +165,12 @@ class _Judge:
         return []
 
     def _tightness(self, piece: Piece) -> _Tightness:
-        pool = self.pool
+        spreads, whole = {axis: piece.spread(axis) for axis in SIGNATURE}, self._spreads
         # A whole receiver channel is narrow too, so a spread like the pool's must be very small.
-        in_a_channel = piece.spread(RF) > pool.spread(RF) / 3
+        in_a_channel = spreads[RF] > whole[RF] / 3
         limits = {**_TIGHT, RF: _TIGHT[RF] * abs(piece.span(RF)[1]) / (8 if in_a_channel else 1)}
-        physical = {axis for axis in SIGNATURE if piece.spread(axis) <= limits[axis]}
-        relative = {
-            a for a in SIGNATURE if piece.spread(a) <= _TIGHT_SHARE_OF_POOL * pool.spread(a)
-        }
+        physical = {axis for axis in SIGNATURE if spreads[axis] <= limits[axis]}
+        relative = {a for a in SIGNATURE if spreads[a] <= _TIGHT_SHARE_OF_POOL * whole[a]}
         if len(physical) >= 2 or (len(self.axes) == 1 and physical & relative):
             return _Tightness.AS_A_TRANSMITTER
         if len(physical | relative) >= 2:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pdwkit.arrays import FloatArray
-from pdwkit.deinterleave.auto.gates import BINS, TABLE_STEP, WAIT
+from pdwkit.deinterleave.auto.gates import BINS, TABLE_STEP, WAIT, Gates
 from pdwkit.deinterleave.auto.logarithm import fine_log, rough_log
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import clash_share, dead_time
@@ -22,7 +22,7 @@ _MOST_STRAYS = 3
 _NONE = np.empty(0)
 
 
-def fit(gate: np.void, piece: Piece, *, rewound: bool = False) -> None:
+def fit(gates: Gates, number: int, piece: Piece, *, rewound: bool = False) -> None:
     """Learn a gate's shape from pulses, and set it going after the last; or before the first."""
     times = degrees = bearings = levels_db = _NONE
     noise = slope = 0.0
@@ -34,15 +34,19 @@ def fit(gate: np.void, piece: Piece, *, rewound: bool = False) -> None:
     if known := piece.known(PA):
         levels_db = known[1]
     rows = piece.ordered(RF), piece.ordered(PW), piece.intervals, bearings
+    # A kernel is given the whole table, as numba takes ten times as long to accept one record.
+    gate = gates[number]
     gate["dead_us"], gate["clash_share"] = dead_time(piece), clash_share(piece)
-    _fit_rows(gate, rows, np.empty((4, BINS)), np.empty(len(piece) - 1))
+    _fit_rows(gates, number, rows, np.empty((4, BINS)), np.empty(len(piece) - 1))
     amplitude = levels_db, piece.roughness_db or 0.0
-    _set_going(gate, piece.times, (times, degrees, bearings, noise, slope), amplitude, rewound)
+    bearing = times, degrees, bearings, noise, slope
+    _set_going(gates, number, piece.times, bearing, amplitude, rewound)
 
 
 @kernel
 def _set_going(
-    gate: np.void,
+    gates: Gates,
+    number: int,
     toa_us: FloatArray,
     course: tuple[FloatArray, FloatArray, FloatArray, float, float],
     amplitude: tuple[FloatArray, float],
@@ -50,6 +54,7 @@ def _set_going(
 ) -> None:
     """Start following the bearing and the level. Either may have no values."""
     (times, degrees, steady, noise, slope), (levels_db, roughness_db) = course, amplitude
+    gate = gates[number]
     if len(times):
         gate["slope"], gate["slope_reach_us"] = slope, 4 * (times[-1] - times[0])
         gate["bearing_gain"] = gain = _gain(steady, noise)
@@ -85,9 +90,14 @@ def _gain(values: FloatArray, noise: float) -> float:
 
 @kernel
 def _fit_rows(
-    gate: np.void, rows: tuple[FloatArray, ...], work: FloatArray, log_intervals: FloatArray
+    gates: Gates,
+    number: int,
+    rows: tuple[FloatArray, ...],
+    work: FloatArray,
+    log_intervals: FloatArray,
 ) -> None:
     """Fill a gate's table from the sorted values of each row."""
+    gate = gates[number]
     for row in (RF, PW, AOA):
         gate["scale"][row] = 0
         first, end = _without_strays(rows[row])

@@ -151,7 +151,7 @@ class _Search:
         self.table.forget(one)
         self.table.remember(pulses, np.full(len(pulses), one))
         gate["pulses"], gate["period"], gate["retired"] = pulses_before, 0, False
-        fit(gate, self._look(one, pulses)[1].last(_FIT_PULSES))
+        fit(self.gates, one, self._look(one, pulses)[1].last(_FIT_PULSES))
         self._candidates.fused(one, other)
         gate["background"] = np.minimum(gate["background"], self.gates["background"][other])
         self.fused_into[self.fused_into == other] = one

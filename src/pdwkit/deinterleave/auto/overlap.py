@@ -47,8 +47,8 @@ def _competed(piece: Piece, sides: list[IntArray], min_pulses: int) -> list[IntA
             return []
         gates = np.zeros(2, GATE)
         gates["background"] = -1e3
-        for gate, members in zip(gates, sides, strict=True):
-            fit(gate, piece[members[:_FIT_PULSES]], rewound=True)
+        for number, members in enumerate(sides):
+            fit(gates, number, piece[members[:_FIT_PULSES]], rewound=True)
         before, sides = sides, members_of(assign(gates, pulses), 2)
         if all(map(np.array_equal, before, sides, strict=True)):
             break

@@ -15,6 +15,7 @@ from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE
 from pdwkit.deinterleave.auto.rounds import Rounds
 from pdwkit.deinterleave.auto.step import Step
 from pdwkit.deinterleave.auto.table import GateTable
+from pdwkit.grouping import members_of
 from pdwkit.pulses import NO_EMITTER, Pulses
 
 # Emitters that overlap beyond telling would be reviewed at every batch, so each review of a gate
@@ -70,7 +71,8 @@ class Review:
         places, recalled = self._places, self._owners != NO_GATE
         kept = np.flatnonzero(self._suspects).tolist()
         if (found := rounds.run(self.loose)) is not None:
-            heirs = {number: found[1][self._owners == number] for number in kept}
+            histories = members_of(self._owners, len(self._before))
+            heirs = {number: found[1][histories[number]] for number in kept}
             both = found[0], rounds.gates
             kept = [n for n in kept if not _hand_down(self._before[n], heirs[n], both, len(gates))]
             if kept:

@@ -68,9 +68,10 @@ class Rounds:
             new = self.gates[-len(sizes) :]
             # Discovery trims the tails off a piece; a first sorting gives them back.
             places, refitted = assign(new.copy(), pulses), False
-            for gate, members, size in zip(new, members_of(places, len(new)), sizes, strict=True):
-                if len(members) >= self.min_pulses and abs(len(members) / size - 1) > _SAME_SIZE:
-                    _start(gate, pool[members[:_FIT_PULSES]])
+            for number, members in enumerate(members_of(places, len(new))):
+                change = abs(len(members) / sizes[number] - 1)
+                if len(members) >= self.min_pulses and change > _SAME_SIZE:
+                    _start(new, number, pool[members[:_FIT_PULSES]])
                     refitted = True
             if final:
                 break
@@ -105,9 +106,8 @@ class Rounds:
                 continue
             if not find.orderly and is_shadow(piece, gates[:count]):
                 continue
-            gate = gates[count]
-            gate["serial"], gate["emitter"] = -1, -1
-            _start(gate, piece.first(_FIT_PULSES), find.cycle, pool.times)
+            gates["serial"][count] = gates["emitter"][count] = -1
+            _start(gates, count, piece.first(_FIT_PULSES), find.cycle, pool.times)
             count += 1
             sizes.append(len(piece))
         self.gates = gates[:count]
@@ -129,7 +129,7 @@ class Rounds:
             piece = Piece.of(self.pulses[members], self.steps)
             trains = self.search.trains(piece.times, self.min_pulses, most=1)
             if trains and len(trains[0].members) > max(0.97 - 3 * noise, 0.4) * len(members):
-                _start(gate, piece[trains[0].members], trains[0].cycle, piece.times)
+                _start(self.gates, number, piece[trains[0].members], trains[0].cycle, piece.times)
                 changed = True
             elif noise > _MOSTLY_NOISE and order_evidence(piece, 0.2) < len(piece) / 10:
                 kept[number], changed = False, True
@@ -138,9 +138,14 @@ class Rounds:
 
 
 def _start(
-    gate: np.void, piece: Piece, cycle: Cycle | None = None, clock: FloatArray | None = None
+    gates: Gates,
+    number: int,
+    piece: Piece,
+    cycle: Cycle | None = None,
+    clock: FloatArray | None = None,
 ) -> None:
-    fit(gate, piece, rewound=True)
+    fit(gates, number, piece, rewound=True)
+    gate = gates[number]
     gate["fitted_at"] = -1  # set once its pulses are counted
     if cycle is not None and clock is not None:
         set_cycle(gate, cycle)

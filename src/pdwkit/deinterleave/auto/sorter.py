@@ -141,7 +141,7 @@ class AutoSorter:
         stale |= (gates["period"] > 0) & (grown > HISTORY_PULSES // 4)
         for number in np.flatnonzero(stale).tolist():
             if len(pulses := self.table.recall(number)) > 2:
-                fit(gates[number], Piece.of(pulses, self.steps))
+                fit(gates, number, Piece.of(pulses, self.steps))
 
     def _name_new_emitters(self, step: Step) -> tuple[Split, ...]:
         """Number the new emitters, and say which rows they take from older ones."""

@@ -147,8 +147,10 @@ def _fenced(
     size, known = 0, len(by_last)
     if volume * count <= ordered.shape[1] / 2:
         for i in by_last[max(int(ordered[-1, 0] * known), 0) : int(ordered[-1, -1] * known) + 2]:
-            inside = free[i]
             for axis in range(len(points)):
-                inside &= ordered[axis, 0] <= points[axis, i] <= ordered[axis, -1]
-            found[size], size = i, size + inside
+                value = points[axis, np.uint64(i)]
+                if not (ordered[axis, 0] <= value) & (value <= ordered[axis, -1]):
+                    break
+            else:
+                found[size], size = i, size + free[i]
     return size
