@@ -359,3 +359,13 @@ def test_an_empty_stream_has_a_summary_and_a_finished_one_takes_no_more():
     assert (summary["pulses"], summary["emitters"]) == (0, ())
     with pytest.raises(pdwkit.PdwkitError, match="finished"):
         pipeline.push({"toa_us": [1.0]})
+
+
+@pytest.mark.parametrize(("rf_mhz", "status"), [(9410, "unknown"), (5600, "ambiguous")])
+def test_the_built_in_library_keeps_to_its_bands(rf_mhz, status):
+    table = {"toa_us": np.arange(200) * 1428.0, "rf_mhz": [rf_mhz] * 200, "pw_us": [1.0] * 200}
+    pipeline = pdwkit.Pipeline(library="dfs")
+    pipeline.push(table)
+    pipeline.finish()
+    emitters = [*pdwkit.analyze(table, library="dfs").emitters, *pipeline.emitters]
+    assert [each.identity.status for each in emitters] == [status] * 2

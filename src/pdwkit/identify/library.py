@@ -65,6 +65,11 @@ class Library:
 
             self._voter = Voter(self.entries)
 
+    @property
+    def chooses_correction(self) -> bool:
+        """Whether the emitters decide among corrections, since no receiver was named."""
+        return len(self._corrections) > 1
+
     def identify(
         self, emitters: Sequence[Emitter], frequency_kind: FrequencyKind | None
     ) -> list[Identity]:
@@ -94,7 +99,7 @@ class Library:
                 for name, correction in self._corrections.items()
             }
             best = max(trials, key=lambda name: sum(i.status != "unknown" for i in trials[name]))
-            if best != NO_RECEIVER and len(trials) > 1:
+            if best != NO_RECEIVER and self.chooses_correction:
                 self._tell(
                     f"Using the library's correction for receiver {best!r}, which fits best."
                     " --receiver chooses another, or none."

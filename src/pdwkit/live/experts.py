@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError
-from pdwkit.identify.library import Library, load_contents
+from pdwkit.identify.library import load_library
 from pdwkit.identities import BUILT_IN
 from pdwkit.options import Options
 from pdwkit.readings import FrequencyKind
@@ -35,7 +35,6 @@ class Experts:
         self.stages.options = options
         self.frequency_kind: FrequencyKind | None = None
         self._stamp: object = None
-        self._chooses_correction = False
         self._known: Memo = {}
 
     def reload_library(self) -> bool:
@@ -52,13 +51,11 @@ class Experts:
             return False
         self._stamp = stamp
         try:
-            contents = load_contents(options.library)
-            self.stages.library = Library(contents, options.receiver)
+            self.stages.library = load_library(options.library, options.receiver)
         except PdwkitError as error:
             state = "stays as last read" if self.stages.library else "is read once it is there"
             logging.getLogger("pdwkit").warning("The library %s. %s", state, error)
             return False
-        self._chooses_correction = bool(contents.receivers) and options.receiver is None
         return True
 
     def described(self, describer: Describer, ids: Sequence[int]) -> list[Emitter]:
@@ -71,6 +68,7 @@ class Experts:
         self, emitters: Sequence[Emitter], on_air: Sequence[Emitter]
     ) -> Sequence[Emitter]:
         """Name emitters. Others that are on the air have a say in the choice of a correction."""
-        witnesses = on_air[:_WITNESSES] if self._chooses_correction else ()
+        library = self.stages.library
+        witnesses = on_air[:_WITNESSES] if library and library.chooses_correction else ()
         named = self.stages.identified([*emitters, *witnesses], self.frequency_kind)
         return named[: len(emitters)]
