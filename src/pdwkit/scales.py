@@ -1,5 +1,6 @@
-"""What the units of time and frequency are worth in ours: µs and MHz."""
+"""What the units of time, frequency and angle are worth in ours: µs, MHz and degrees."""
 
+import math
 from fractions import Fraction
 
 TIME_US = {
@@ -16,5 +17,6 @@ FREQUENCY_MHZ = {
     "MHz": Fraction(1),
     "GHz": Fraction(1000),
 }
+ANGLE_DEG = {"deg": Fraction(1), "rad": Fraction(180 / math.pi), "mrad": Fraction(0.18 / math.pi)}
 # Hardly anyone writes a pulse's time in the others.
 USUAL_TIMES = ("ns", "us", "ms", "s")

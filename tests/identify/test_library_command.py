@@ -22,6 +22,10 @@ SAME_SHEETS = {
     "numbered.csv": "No.,name,mode,rf_mhz,pw_us,pri_us\n1,Harbour,search,9380-9440,0.5-1.5,1000\nTOTAL,1,,,,1000\n",
     "spelt_out.csv": "Radar,Mode,Pulse repetition frequency (Hz),Centre frequency (MHz),Pulse length (us)\nHarbour,search,1000,9380-9440,0.5-1.5\n",
     "cell_units.csv": "name,mode,rf_mhz,PW,PRI,PRF\nHarbour,search,9.38 GHz - 9.44 GHz,1 µs ± 50%,1ms,?\n",
+    "long_units.csv": "name,mode,RF (gigahertz),PW (nsec),PRI (msec)\nHarbour,search,9.38-9.44,500-1500,1\n",
+    "long_cell_units.csv": "name,mode,RF,PW,PRF\nHarbour,search,9380-9440 megahertz,500 nsec to 1500 nsec,1000 pps\n",
+    "picoseconds.csv": "name,mode,rf_mhz,PW (ps),PRI (seconds)\nHarbour,search,9380-9440,5e5-15e5,0.001\n",
+    "bom.toml": '\ufeffname="Harbour"\nmode="search"\nrf_mhz=[9380,9440]\npw="0.5-1.5 µs"\npri_us=1000',
     "unit_row.csv": "name,mode,RF,PW,PRI\n,,GHz,ns,ms\nHarbour,search,9.38-9.44,500-1500,1\n",
     "list.toml": '[[emitter]]\nname="Harbour"\nmode="search"\nrf_mhz=[9380,9440]\npw_us={min=0.5,max=1.5}\npri_us=1000',
     "keys.toml": '[Harbour]\nrf_mhz=[9380,9440]\n[Harbour.search]\npw_us="0.5-1.5"\nprf_hz=1000',
@@ -148,6 +152,14 @@ def test_everyday_words_for_patterns_and_a_name_that_starts_like_a_total(tmp_pat
     ]
 
 
+def test_a_bearing_and_an_amplitude_in_other_units(tmp_path):
+    text = "name,pri_us,Bearing (radians),Amplitude (dBFS)\nA,500,1,-20\n"
+    assert add_sheet(tmp_path, text, "sheet.csv", "--use=aoa", "--use=pa") == 0
+    [entry] = load_library("site.pdwlib").entries
+    lows = {key: value.low for key, value in entry.signature.values.items()}
+    assert lows == pytest.approx({"pri_us": 500, "aoa_deg": 57.29578, "pa_db": -20})
+
+
 def test_slips_of_the_hand_are_named(tmp_path, capsys):
     assert add_sheet(tmp_path, 'name = "A"\nrf_mhz = 9380-9440', "sheet.toml") == 1
     assert "[200, 500]" in capsys.readouterr().err
@@ -183,6 +195,8 @@ def test_scattered_measurements_of_one_name_join_up(tmp_path):
         ("name,pri_us\nA,800 us - 1 ms\n", "Write a number"),
         ("name,pri_us\nA,1 ms ± 5\n", "Write a number"),
         ("name,pri_us\nA,5 GHz\n", "Write a number"),
+        ("name,pri_us\nA,5 min\n", "Write a number"),
+        ("name,rf_mhz,PRI (megahertz)\nA,9410,5\n", "no unit that fits"),
         ("name,pri_us\nA,5-10%\n", "Write a number"),
         ("name,pri_us\nTotal,5\n", "no emitters"),
         ("name,pri_us\n", "no rows"),

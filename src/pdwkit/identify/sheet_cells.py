@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pdwkit.spellings import unit_named
+
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?"
 _RANGE = re.compile(rf"({_NUMBER}?)(?:\s*(\.\.\.?|[-–—]|to|±|\+/?-)\s*({_NUMBER})\s*(%?))?")
 _TOLERANCE_MARKS = ("±", "+-", "+/-")
@@ -41,8 +43,8 @@ def cell_numbers(
 
     A `ValueError` says what to write instead.
 
-    >>> cell_numbers("9.4 – 9.5 GHz", {"mhz": 1.0, "ghz": 1e3}, listed=False)
-    ([9.4, 9.5], 'ghz')
+    >>> cell_numbers("9.4 – 9.5 GHz", {"MHz": 1.0, "GHz": 1e3}, listed=False)
+    ([9.4, 9.5], 'GHz')
     """
     if isinstance(cell, float) and math.isfinite(cell):
         return [cell], ""
@@ -82,10 +84,16 @@ def cell_numbers(
 
 def _without_unit(text: str, units: Mapping[str, float]) -> tuple[str, str]:
     """Take out the unit that follows the last number, and the same one after any other."""
-    written = [word for word in re.findall(r"(?<=\d)\s*([a-z]+)", text) if word in units]
+    words = re.findall(r"(?<=\d)\s*([a-z]+)", text)
+    written = [word for word in words if unit_meant(word) in units]
     if not written or not text.endswith((written[0], "%")):
         return text, ""
-    return re.sub(rf"(?<=\d)\s*{written[0]}\b", "", text), written[0]
+    return re.sub(rf"(?<=\d)\s*{written[0]}\b", "", text), unit_meant(written[0])
+
+
+def unit_meant(word: str) -> str:
+    """Return our name for a unit. Any other word stays, as "pps" does, which only sheets have."""
+    return unit_named(word) or word
 
 
 def cell_pattern(cell: object, names: Sequence[Any]) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 from pdwkit.emitters import PriPattern, RfPattern
 from pdwkit.errors import PdwkitError
 from pdwkit.identify.matching import drift
-from pdwkit.identify.sheet_cells import cell_numbers, cell_pattern, cell_text, is_blank
+from pdwkit.identify.sheet_cells import cell_numbers, cell_pattern, cell_text, is_blank, unit_meant
 from pdwkit.identify.signatures import (
     MAIN_PARAMETERS,
     SITE_PARAMETERS,
@@ -23,19 +23,20 @@ from pdwkit.identify.signatures import (
     Value,
 )
 from pdwkit.identify.storage import Entry
-from pdwkit.scales import FREQUENCY_MHZ, TIME_US, USUAL_TIMES
+from pdwkit.scales import ANGLE_DEG, FREQUENCY_MHZ, TIME_US
 
-_TO_MHZ = {unit.lower(): float(worth) for unit, worth in FREQUENCY_MHZ.items()}
-_TO_US = {unit: float(TIME_US[unit]) for unit in USUAL_TIMES}
-_TO_US |= {"sec": _TO_US["s"], "usec": _TO_US["us"]}
+_TO_MHZ = {unit: float(worth) for unit, worth in FREQUENCY_MHZ.items()}
+# In a sheet, "min" is the low end of a range.
+_TO_US = {unit: float(worth) for unit, worth in TIME_US.items() if unit != "min"}
+_TO_DEG = {unit: float(worth) for unit, worth in ANGLE_DEG.items()}
 # A quantity's parameter, its units, and the unit to suggest. A rate is read in MHz, or 1 / µs.
 _QUANTITIES: dict[str, tuple[Parameter, dict[str, float], str]] = {
     "rf": ("rf_mhz", _TO_MHZ, "mhz"),
     "pw": ("pw_us", _TO_US, "us"),
     "pri": ("pri_us", _TO_US, "us"),
-    "prf": ("pri_us", _TO_MHZ | {"pps": _TO_MHZ["hz"]}, "hz"),
-    "pa": ("pa_db", {"db": 1.0, "dbm": 1.0, "": 1.0}, "db"),
-    "aoa": ("aoa_deg", {"deg": 1.0, "": 1.0}, "deg"),
+    "prf": ("pri_us", _TO_MHZ | {"pps": _TO_MHZ["Hz"]}, "hz"),
+    "pa": ("pa_db", {"dB": 1.0, "": 1.0}, "db"),
+    "aoa": ("aoa_deg", _TO_DEG | {"": 1.0}, "deg"),
     "pulses": ("pulses", {"": 1.0}, ""),
 }
 _SYNONYMS = {
@@ -183,7 +184,7 @@ def _column(header: str, where: str) -> _Column | None:
     [quantity] = quantities
     _, units, usual = _QUANTITIES[quantity]
     others = words - quantities - parts - {"offset", "range"}
-    unit = " ".join(others)
+    unit = unit_meant(" ".join(others))
     if unit in units or not unit:
         return _Column(header, quantity, units.get(unit), "".join(parts), "offset" in words)
     if unit in _TO_MHZ | _TO_US:

@@ -28,9 +28,10 @@ from pdwkit.io.names import unit_in
 from pdwkit.io.options import FIELDS, ReadOptions
 from pdwkit.io.table import Table, row_count
 from pdwkit.io.understand import check_one_sensor, sensor_column, understand, unnamed_sensors
-from pdwkit.io.units import SAMPLES, worth
+from pdwkit.io.units import worth
 from pdwkit.pulses import Pulses
 from pdwkit.readings import ColumnUse, FrequencyKind, Reading
+from pdwkit.spellings import SAMPLES
 
 MAX_SENSORS = 64
 # Late pulses step back too. So a counter that is not in whole units is believed only if its wrap

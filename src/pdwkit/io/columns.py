@@ -11,8 +11,9 @@ from pdwkit.io.messages import listed, option, quoted
 from pdwkit.io.names import meaning, plain, rank_of, unit_in
 from pdwkit.io.options import FIELDS, NONE, ReadOptions
 from pdwkit.io.table import Table
-from pdwkit.io.units import SAMPLES, measures, stated_unit, units_allowed
+from pdwkit.io.units import measures, stated_unit, units_allowed
 from pdwkit.readings import ColumnUse
+from pdwkit.spellings import SAMPLES
 
 Sample = Callable[[str], FloatArray]
 """Gives some of a field's finite values."""

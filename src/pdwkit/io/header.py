@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pdwkit.io.cells import is_value
 from pdwkit.io.names import distinct, meaning, plain, spellings
-from pdwkit.io.units import unit_named
+from pdwkit.spellings import unit_named
 
 COMMENT_MARKS = ("#", "%", "//")
 # A first cell such as #1 or #N/A starts a row of data, if numbers follow it.

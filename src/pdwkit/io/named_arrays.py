@@ -15,7 +15,7 @@ from pdwkit.io.names import meaning
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.spill import gathered
 from pdwkit.io.table import Frame, Table
-from pdwkit.io.units import unit_named
+from pdwkit.spellings import unit_named
 
 # A matrix with more columns than this, and fewer rows, has a row for each field.
 _MOST_FIELDS = 32

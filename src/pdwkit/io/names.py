@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from pdwkit.io.units import measures, unit_named
+from pdwkit.io.units import measures
 from pdwkit.pulses import FEATURES
+from pdwkit.spellings import unit_named
 
 # For each field, its names without spaces or fillers, from the most specific to the least.
 _NAMES = {

@@ -1,8 +1,6 @@
-"""Units: how they are spelt, what they are worth, and which of them a column's values allow."""
+"""Units: what they are worth for each field, and which of them a column's values allow."""
 
 import math
-import re
-import unicodedata
 from fractions import Fraction
 
 import numpy as np
@@ -10,9 +8,9 @@ import numpy as np
 from pdwkit.arrays import FloatArray
 from pdwkit.errors import UsageError
 from pdwkit.io.options import hertz
-from pdwkit.scales import FREQUENCY_MHZ, TIME_US, USUAL_TIMES
+from pdwkit.scales import ANGLE_DEG, FREQUENCY_MHZ, TIME_US, USUAL_TIMES
+from pdwkit.spellings import MULTIPLE, SAMPLES, unit_named
 
-SAMPLES = "samples"
 # Amplitudes that are not in decibels, and the decibels in a factor of ten.
 DECIBELS_A_DECADE = {"linear": 20, "W": 10}
 
@@ -22,29 +20,8 @@ _WORTH = {
     "pw": TIME_US,
     "rf": FREQUENCY_MHZ,
     "pa": dict.fromkeys(["dB", *DECIBELS_A_DECADE], Fraction(1)),
-    "aoa": {"deg": Fraction(1), "rad": Fraction(180 / math.pi), "mrad": Fraction(0.18 / math.pi)},
+    "aoa": ANGLE_DEG,
 }
-_SPELLINGS = {
-    "ps": r"ps(ecs?)?|picosec(ond)?s?",
-    "ns": r"ns(ecs?)?|nanos(ec(ond)?s?)?",
-    # A µ that has been through the wrong encoding is one or two other letters.
-    "us": r"(u|[^\x00-\x7f]{1,2})s(ecs?)?|micros(ec(ond)?s?)?",
-    "ms": r"ms(ecs?)?|millis(ec(ond)?s?)?",
-    "s": r"s|sec(ond)?s?",
-    "min": r"minutes?",
-    SAMPLES: r"samp(le)?s?|ticks?|clks?|clocks|cycles",
-    "Hz": r"hz|hertz",
-    "kHz": r"khz|kilohertz",
-    "MHz": r"mhz|megahertz",
-    "GHz": r"ghz|gigahertz",
-    "dB": r"db(m|w|fs|c|v|mv|[uμ]v(/m)?)?|decibels?",
-    "linear": r"lin(ear)?|[muμ]?v|volts?|counts?|adc",
-    "W": r"[muμ]?w|watts?",
-    "deg": r"°|o|degs?|degrees?",
-    "rad": r"rads?|radians?",
-    "mrad": r"mrad",
-}
-_MULTIPLE = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(\D+)")
 
 # The values that a column without a unit may hold, in each unit that people write it in.
 # Carriers run from VHF to W band; nobody writes VHF in kHz or HF in GHz.
@@ -60,20 +37,6 @@ _SLOWEST_DATED_GAP_US = 1e6
 _MOST_DECIBELS = 200
 # Of several units that fit, the one that comes closest to these is suggested.
 _TYPICAL = {"toa": 300.0, "pw": 10.0, "rf": 3000.0}
-
-
-def unit_named(text: str) -> str | None:
-    """Return our name for a unit of any field, or None if the text is not one.
-
-    >>> unit_named("[µsec]"), unit_named("MHZ"), unit_named("12.5 ns"), unit_named("mean")
-    ('us', 'MHz', '12.5ns', None)
-    """
-    text = unicodedata.normalize("NFKC", text).strip(" ()[]{}<>.").lower()
-    count, text = match.groups() if (match := _MULTIPLE.fullmatch(text)) else ("", text)
-    name = next((name for name, form in _SPELLINGS.items() if re.fullmatch(form, text)), None)
-    if count:
-        return f"{count}{name}" if name in TIME_US and float(count) else None
-    return name
 
 
 def measures(unit: str, field: str) -> bool:
@@ -101,7 +64,7 @@ def worth(field: str, unit: str) -> Fraction:
     """Return what one `unit` is in the field's own unit."""
     if unit.startswith(SAMPLES):
         return 10**6 / Fraction(unit.partition("@")[2])
-    if match := _MULTIPLE.fullmatch(unit):
+    if match := MULTIPLE.fullmatch(unit):
         return Fraction(match[1]) * TIME_US[match[2]]
     return _WORTH[field][unit]
 
