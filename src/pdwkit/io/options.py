@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 from pdwkit.errors import UsageError
 from pdwkit.scales import TIME_US
 
-FIELDS = ("toa", "rf", "pw", "pa", "aoa")
+# Each field by the name of its column in our own tables.
+_FIELD_OF = {"toa_us": "toa", "rf_mhz": "rf", "pw_us": "pw", "pa_db": "pa", "aoa_deg": "aoa"}
+FIELDS = tuple(_FIELD_OF.values())
 # As a column, this switches a field off; as the sensor, it reads all receivers as one.
 NONE = "none"
 # What can be said of a clock, other than its period.
@@ -24,6 +26,12 @@ else:
     Pairs = list[str]
     Number = str
 
+# Carriers reach 110 GHz, so a bare number up to this may well be in MHz or GHz.
+_DOUBTFUL_CENTRE = 110_000
+_ABOUT_UNITS = {
+    "threshold": " Thresholds are in MHz, µs, dB and degrees.",
+    "column": " --unit gives a column's unit.",
+}
 _HERTZ = re.compile(r"(\d+\.?\d*(?:e[+-]?\d{1,2})?) ?([kmg]?)(?:hz|s/s|sps)?", re.IGNORECASE)
 _PERIOD = re.compile(rf"(\d+\.?\d*(?:e[+-]?\d\d?)?) ?({'|'.join(TIME_US)}|)")
 
@@ -61,6 +69,11 @@ class ReadOptions:
             if (value := getattr(self, option)) is not None:
                 hertz(value, f"--{option}")
                 object.__setattr__(self, option, str(value))
+        is_bare = self.centre is not None and not str(self.centre).strip()[-1].isalpha()
+        if is_bare and float(str(self.centre)) <= _DOUBTFUL_CENTRE:
+            raise UsageError(
+                f"--centre: {self.centre} would be in Hz. Add a prefix, as in 433.92M or 9.4G."
+            )
         if self.clock is not None:
             object.__setattr__(self, "clock", str(self.clock).strip().lower().replace("µ", "u"))
             self.period_ticks(Fraction(1))
@@ -109,16 +122,23 @@ def hertz(value: str | float, option: str) -> float:
 
 
 def by_field(option: str, pairs: Pairs | None) -> dict[str, str]:
+    """Return the value given for each field, which may be named as in rf or rf_mhz."""
     if isinstance(pairs, Mapping):
         pairs = [f"{key}={value}" for key, value in pairs.items()]
     found = {}
     for pair in [pairs] if isinstance(pairs, str) else pairs or ():
         key, _, value = pair.partition("=")
-        name = key.strip().lower().partition("_")[0]
-        if name not in FIELDS or not value.strip():
+        name = key.strip().lower()
+        name = _FIELD_OF.get(name, name)
+        if not value.strip():
             raise UsageError(
                 f"--{option}: {pair!r} is not FIELD={option.upper()}. "
                 f"The fields are {', '.join(FIELDS)}."
+            )
+        if name not in FIELDS:
+            raise UsageError(
+                f"--{option}: {key.strip()!r} is not a field. Use one of {', '.join(FIELDS)}, "
+                f"with no unit in its name.{_ABOUT_UNITS.get(option, '')}"
             )
         found[name] = value.strip()
     return found
