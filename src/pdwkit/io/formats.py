@@ -7,6 +7,9 @@ from pdwkit.errors import PdwkitError, UsageError
 PARQUET_MAGIC = b"PAR1"
 ARROW_MAGIC = b"ARROW1"
 ARROW_STREAM_MAGIC = b"\xff\xff\xff\xff"
+GZIP_MAGIC = b"\x1f\x8b"
+ZIP_MAGIC = b"PK\x03\x04"
+WAV_MAGIC = (b"RIFF", b"RF64")
 # For each format's module: what it is called, its extensions, and how its files start.
 FORMATS: dict[str, tuple[str, str, tuple[bytes, ...]]] = {
     "columnar": (
@@ -22,6 +25,7 @@ FORMATS: dict[str, tuple[str, str, tuple[bytes, ...]]] = {
     "json_lines": ("JSON Lines", "jsonl ndjson json", (b'{"',)),
     "delimited": ("a table of text", "csv tsv txt", ()),
 }
+TEXT_MODULES = ("json_lines", "delimited")
 # A spreadsheet takes a cell of CSV that starts like this for a formula, unless it is a number.
 FORMULA = r"^(\s*[=+@-]|[\t\r])"
 NUMBER = r"^[+-]?[0-9]*\.?[0-9]+$"

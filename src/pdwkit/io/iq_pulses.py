@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.extract.extractor import Extractor
 from pdwkit.io import iq, iq_raw
+from pdwkit.io.formats import WAV_MAGIC
 from pdwkit.io.iq import Recording
 from pdwkit.io.iq_notes import check_samples, findings, in_hertz
 from pdwkit.io.messages import printable, reading_errors
@@ -29,9 +30,6 @@ Source = str | os.PathLike[str] | IO[bytes] | NDArray[Any]
 
 _FIELDS = {"toa": "toa_us", "rf": "rf_mhz", "pw": "pw_us", "pa": "pa_db"}
 _CHOICES = "cu8, cs8, cs16, cf32, wav or sigmf"
-_WAV_MAGIC = (b"RIFF", b"RF64")
-# A number under this is a centre frequency in MHz or GHz that lacks its prefix.
-_LOWEST_CENTRE_HZ = 10_000
 
 log = logging.getLogger("pdwkit")
 
@@ -127,7 +125,7 @@ def _open(
     size = status.st_size if status and stat.S_ISREG(status.st_mode) else None
     if size and path:
         with path.open("rb") as start:
-            kind = iq.WAV if start.read(4) in _WAV_MAGIC else kind
+            kind = iq.WAV if start.read(4) in WAV_MAGIC else kind
     if kind is None:
         raise PdwkitError(f"{name}: the format is not known. Add --format with {_CHOICES}.")
     if kind == iq.WAV:
@@ -141,8 +139,6 @@ def _settle(
     recording: Recording, path: Path | None, name: str, options: ReadOptions, notes: list[str]
 ) -> tuple[float, Recording]:
     """Take the rate and the centre from the options, else the header, else the file's name."""
-    if options.centre_hz and options.centre_hz < _LOWEST_CENTRE_HZ:
-        raise UsageError(f"--centre: {options.centre} is in Hz. Write it as in {options.centre}M.")
     centres, rates = iq.settings_in_name(path) if path else (set(), set())
     rate_hz = options.rate_hz or recording.rate_hz or _only(rates, name, "rate")
     if rate_hz is None:

@@ -1,5 +1,6 @@
 """JSON Lines, with an object for each pulse; or one JSON list of such objects."""
 
+import codecs
 import io
 import itertools
 import re
@@ -31,12 +32,16 @@ def read(path: Path, name: str, options: ReadOptions, progress: Progress) -> Tab
     pieces = text_pieces(path, name, progress)
     head = next(pieces, b"")
     pieces = itertools.chain([head], pieces)
-    is_list = head.lstrip().startswith(b"[")
-    blocks = _as_lines(pieces, path, name) if is_list else whole_lines(pieces, name)
+    blocks = _as_lines(pieces, path, name) if is_list(head) else whole_lines(pieces, name)
     rows = rows_like(path, head.count(b"{"), len(head))
     table = Table(name=name, frame=gathered(_frames(blocks, name), rows))
     _check_keys(table, options)
     return table
+
+
+def is_list(head: bytes) -> bool:
+    """Return whether JSON that starts so is one list, and not an object on each line."""
+    return head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
 
 
 def _check_keys(table: Table, options: ReadOptions) -> None:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pdwkit.errors import PdwkitError
 from pdwkit.io import limits
+from pdwkit.io.formats import GZIP_MAGIC
 from pdwkit.progress import Progress
 
-_GZIP_MAGIC = b"\x1f\x8b"
 # Large enough for every core to parse a share. The first holds the header and the samples.
 BLOCK_BYTES = 8 << 20
 # Numbers say nothing of an encoding, so a table gives little to go on. Among all encodings, a lone
@@ -25,7 +25,7 @@ _SAMPLE_BYTES = 1 << 16
 def _is_packed(path: Path) -> bool:
     """Return whether a file is gzipped, whatever its name."""
     with path.open("rb") as file:
-        return file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
+        return file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
 
 
 def rows_like(path: Path, rows: int, size: int) -> float | None:

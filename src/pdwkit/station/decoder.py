@@ -11,20 +11,30 @@ import polars as pl
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.extract.extractor import Extractor
 from pdwkit.io import iq
-from pdwkit.io.formats import ARROW_MAGIC, ARROW_STREAM_MAGIC, PARQUET_MAGIC
+from pdwkit.io.formats import (
+    ARROW_STREAM_MAGIC,
+    FORMATS,
+    GZIP_MAGIC,
+    TEXT_MODULES,
+    WAV_MAGIC,
+    ZIP_MAGIC,
+)
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.table import Table
 from pdwkit.station.arrow import ArrowDecoder
 from pdwkit.station.text import TextDecoder
 
-TEXT_FORMATS = ("csv", "tsv", "txt", "jsonl", "ndjson")
+TEXT_FORMATS = tuple(name for module in TEXT_MODULES for name in FORMATS[module][1].split())
 _ARROW_FORMATS = ("arrow", "arrows", "ipc")
-# How files start that can only be read whole: gzip, zip, HDF5, NumPy, MATLAB, WAV, UTF-16.
-_WHOLE = (
-    *(PARQUET_MAGIC, ARROW_MAGIC[:4], b"\x1f\x8b", b"PK\x03\x04", b"\x89HDF", b"\x93NUM"),
-    *(b"MATL", b"RIFF", b"RF64", b"\xd0\xcf\x11\xe0", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-)
 _MAGIC_BYTES = 4
+_BINARY = [each for key in FORMATS if key not in TEXT_MODULES for each in FORMATS[key][2]]
+_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+# How files start that can only be read whole.
+_WHOLE = tuple(
+    magic[:_MAGIC_BYTES]
+    for magic in (*_BINARY, GZIP_MAGIC, ZIP_MAGIC, *WAV_MAGIC, *_UTF16)
+    if magic != ARROW_STREAM_MAGIC
+)
 _PULSE_COLUMNS = ("toa_us", "rf_mhz", "pw_us", "pa_db")
 _ADVICE = "Send CSV or JSON Lines in UTF-8, an Arrow stream, or samples with --format and --rate."
 

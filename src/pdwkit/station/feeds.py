@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pdwkit.ahead import all_ready
 from pdwkit.errors import PdwkitError, UsageError
-from pdwkit.io import iq
+from pdwkit.io import iq, json_lines
 from pdwkit.io.chunks import Chunk, ChunkReader
 from pdwkit.io.messages import printable, reading_errors
 from pdwkit.io.table import Table, blocks
@@ -104,10 +104,10 @@ def _open_file(
 ) -> Feed:
     options = reader.options
     with reading_errors(name, "a file"), path.open("rb") as file:
-        start = file.read(8)
+        start = file.read(CHUNK_BYTES)
     is_samples = iq.is_recording(path, options.format)
     kind = (options.format or path.suffix.removeprefix(".")).lower()
-    is_whole = not can_be_cut(start) or start.startswith(b"[") or kind.startswith("sigmf")
+    is_whole = not can_be_cut(start) or json_lines.is_list(start) or kind.startswith("sigmf")
     if is_samples or (is_whole and not (follow and kind in TEXT_FORMATS)):
         if not follow:
             return Feed(
