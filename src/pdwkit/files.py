@@ -5,11 +5,14 @@ import signal
 import sys
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pdwkit.errors import PdwkitError
+
+# Without our name, a user's .20240517-notes.txt would pass for a temporary file.
+_TEMPORARY = ".pdwkit-"
 
 
 def check_format(where: str | Path, found: object, known: int) -> None:
@@ -18,6 +21,11 @@ def check_format(where: str | Path, found: object, known: int) -> None:
         raise PdwkitError(
             f"{where}: has format {found!r}, and this pdwkit reads format {known}. Upgrade pdwkit."
         )
+
+
+def is_among(path: Path, inputs: Iterable[Path]) -> bool:
+    """Say whether a file is one of the inputs, by whatever name or link."""
+    return path.exists() and any(each.exists() and path.samefile(each) for each in inputs)
 
 
 def flush(path: Path) -> None:
@@ -42,7 +50,7 @@ def tidy_on_sigterm() -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path to write; it takes the place of `path` if the block succeeds."""
-    temporary = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
+    temporary = path.with_name(f"{_TEMPORARY}{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
@@ -55,3 +63,9 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def remove_leftovers(folder: Path, names: str = "*") -> None:
+    """Remove what `replacing` left when it was killed, for the files that match a glob pattern."""
+    for leftover in folder.glob(f"{_TEMPORARY}{'[0-9a-f]' * 8}-{names}"):
+        leftover.unlink(missing_ok=True)

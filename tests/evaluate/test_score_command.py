@@ -80,6 +80,14 @@ def test_the_report_gains_the_truth(tmp_path, capsys):
     assert "<b>2</b> merged" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_a_page_that_the_run_did_not_write_is_left_alone(tmp_path, capsys):
+    capture = open_capture({"toa_us": [0.0, 10.0], "label": [0, 0]})
+    write_results(tmp_path, capture, np.full(2, -1), lambda _: ())
+    (tmp_path / "report.html").write_text("mine")
+    run_json(capsys, tmp_path, "--truth", "label")
+    assert (tmp_path / "report.html").read_text() == "mine"
+
+
 def test_a_truth_column_named_emitter_is_the_inputs(tmp_path, capsys):
     truth, labels = write_folder(tmp_path, 500, 1, truth_column="emitter")
     (row,) = run_json(capsys, tmp_path, "--truth", "emitter")

@@ -95,11 +95,32 @@ def test_a_large_captures_report_is_made_from_the_rows_just_written(clean, tmp_p
     assert (tmp_path / "[out]/report.html").read_text() == "page"
 
 
-def test_the_input_is_never_replaced(clean, tmp_path):
-    clean.write_parquet(path := tmp_path / "pulses.parquet")
+@pytest.mark.parametrize("folder", ["plain", "no\N{NO-BREAK SPACE}break"])
+def test_the_input_is_never_replaced(folder, clean, tmp_path, monkeypatch):
+    (out := tmp_path / folder).mkdir()
+    clean.write_parquet(path := out / "pulses.parquet")
+    monkeypatch.chdir(tmp_path)
+    capture = open_capture(f"{folder}/pulses.parquet")
+    monkeypatch.chdir(out)
     with pytest.raises(PdwkitError, match="is the input"):
-        write_results(tmp_path, open_capture(path), clean["label"].to_numpy(), lambda _: ())
+        write_results(out, capture, clean["label"].to_numpy(), lambda _: ())
     assert pl.read_parquet(path).equals(clean)
+
+
+@pytest.mark.parametrize("half", ["meta", "data"])
+def test_both_halves_of_a_sigmf_input_are_spared(half, tmp_path):
+    samples = np.zeros(1000, np.complex64)
+    samples[200:250] = 1
+    samples.tofile(raw := tmp_path / "a_433M_1000k.cf32")
+    out = tmp_path / "out"
+    write_results(out, open_capture(raw), LABELS[:1], lambda _: EMITTERS, formats=["sigmf"])
+    before = {path: path.read_bytes() for path in out.glob("*.sigmf-*")}
+    capture = open_capture(out / f"pulses.sigmf-{half}")
+    with pytest.raises(PdwkitError, match="is the input"):
+        write_results(out, capture, LABELS[:1], lambda _: EMITTERS, formats=["sigmf"])
+    write_results(out, capture, LABELS[:1], lambda _: EMITTERS)
+    assert len(before) == 2
+    assert {path: path.read_bytes() for path in out.glob("*.sigmf-*")} == before
 
 
 def test_a_folder_is_checked_without_a_trace(tmp_path):

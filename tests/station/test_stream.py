@@ -19,6 +19,7 @@ import pytest
 import pdwkit
 from pdwkit.cli import main
 from pdwkit.events import labelled
+from pdwkit.files import replacing
 from pdwkit.io.tables import write_table
 from pdwkit.live.stored import restore, store
 from pdwkit.pulses import Pulses
@@ -339,3 +340,33 @@ def test_killed_at_random_and_resumed_it_ends_as_an_unbroken_run(start, tmp_path
         assert stream(capsys, *options)[-1] == unbroken[-1]
         logs = [pl.read_parquet(tmp_path / name / "*.parquet") for name in ("log", "whole")]
         assert logs[0].equals(logs[1])
+
+
+def test_only_our_own_temporary_files_are_cleared_away(tmp_path, capsys):
+    write_table(PULSES, tmp_path / "a.csv")
+    theirs = [tmp_path / name for name in (".20240517-emitters.json", ".my-uncommitted-notes")]
+    for path in theirs:
+        path.touch()
+    ours = []
+    for name in ("emitters.json", ".uncommitted-00000009"):
+        with replacing(tmp_path / name) as left:
+            left.touch()
+        ours.append((tmp_path / name).rename(left))
+    stream(capsys, tmp_path / "a.csv", "--out", tmp_path)
+    assert [path.exists() for path in theirs + ours] == [True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("\ufeff" + PULSES.write_json(), []),
+        ("\r\n" * 9 + "  " + PULSES.write_json(), []),
+        (PULSES.write_json(), ["--format", "json"]),
+        (PULSES.write_ndjson(), ["--format", "json"]),
+    ],
+    ids=["BOM", "blank lines", "list", "lines"],
+)
+def test_a_file_of_json_is_read_as_analyze_reads_it(text, options, tmp_path, capsys):
+    (tmp_path / "a.json").write_text(text, encoding="utf-8")
+    summary = stream(capsys, tmp_path / "a.json", *options)[-1]
+    assert (summary["pulses"], sorted(pris(summary).values())) == (3000, [990, 1000])

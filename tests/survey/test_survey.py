@@ -16,6 +16,7 @@ import pytest
 from distributed import Client
 
 from pdwkit.cli import main
+from pdwkit.files import replacing
 from pdwkit.io.tables import write_table
 
 PATIENCE_S = 180
@@ -179,6 +180,43 @@ def test_an_earlier_summary_is_no_capture(tmp_path):
     analyze([tmp_path], tmp_path)
     status, summary = analyze([tmp_path], tmp_path / "elsewhere")
     assert (status, summary["folder"].to_list()) == (0, ["a"])
+
+
+@pytest.mark.parametrize("header", ["capture_id,toa_us,rf_mhz", "capture,toa_us,rf_mhz"])
+def test_a_capture_named_like_the_summary_is_a_capture(header, tmp_path, capsys):
+    write_capture(tmp_path / "a.csv", 900.0)
+    (tmp_path / "summary.csv").write_text(text := f"{header}\n1,5,9410\n1,9,9410\n")
+    assert main(["analyze", str(tmp_path), "--out", str(tmp_path)]) == 1
+    assert "no summary of ours" in capsys.readouterr().err
+    assert (tmp_path / "summary.csv").read_text() == text
+    assert analyze([tmp_path], tmp_path / "out", "--workers=1")[1]["pulses"].to_list() == [2400, 2]
+
+
+def test_a_summary_that_a_spreadsheet_has_saved_is_still_ours(tmp_path):
+    write_capture(tmp_path / "a.csv", 900.0)
+    summary = analyze([tmp_path], tmp_path)[1]
+    style = {"separator": ";", "quote_style": "always", "line_terminator": "\r\n"}
+    summary.write_csv(tmp_path / "summary.csv", include_bom=True, **style)
+    assert analyze([tmp_path], tmp_path)[1]["status"].to_list() == ["unchanged"]
+
+
+def test_one_captures_results_do_not_replace_another_capture(tmp_path, capsys):
+    files, out = [write_capture(tmp_path / f"{name}.csv", 900.0) for name in "ab"], tmp_path / "out"
+    analyze(files, out, "--workers=1", "--also=csv")
+    assert analyze([files[0], out / "a/pulses.csv"], out, "--workers=1")[0] == 1
+    assert "is an input" in capsys.readouterr().err
+    assert (out / "a/pulses.csv").exists()
+
+
+def test_only_our_own_temporary_files_are_cleared_away(tmp_path):
+    write_capture(tmp_path / "a.csv", 900.0)
+    (folder := tmp_path / "out/a").mkdir(parents=True)
+    (folder / ".20240517-notes.txt").touch()
+    with replacing(folder / "report.html") as left:
+        left.touch()
+    (folder / "report.html").rename(left)
+    assert analyze([tmp_path], tmp_path / "out")[0] == 0
+    assert {path.name for path in folder.glob(".*")} == {".20240517-notes.txt", ".receipt.json"}
 
 
 def test_names_stay_text_in_the_summary(tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ from cyclopts import Parameter
 
 from pdwkit.cli.progress import progress_bar
 from pdwkit.errors import UsageError
+from pdwkit.files import is_among
 from pdwkit.io.messages import printable
 from pdwkit.io.options import ReadOptions
 
@@ -44,7 +45,7 @@ def extract(
     if out is not None:
         # Samples from a pipe cannot be read again, so a bad --out has to show before they are.
         check_table_path(out)
-        if out.exists() and Path(recording).exists() and out.samefile(recording):
+        if is_among(out, [Path(recording)]):
             raise UsageError(f"{printable(out)}: is the recording itself. Choose another --out.")
     with progress_bar() as progress, _interrupt_ends_input() if recording == "-" else nullcontext():
         table = read_recording(recording, options, progress)

@@ -9,6 +9,7 @@ import msgspec
 from cyclopts import Parameter, validators
 
 from pdwkit.errors import UsageError
+from pdwkit.files import is_among
 from pdwkit.io.options import ReadOptions
 from pdwkit.progress import Progress
 from pdwkit.settings import ModelSettings
@@ -80,6 +81,6 @@ def check_out(out: Path, inputs: Sequence[Path]) -> None:
 
     if out.is_dir():
         raise UsageError(f"{out}: is a folder. Give --out the name of a file.")
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+    if is_among(out, inputs):
         raise UsageError(f"{out}: is also an input. Choose another --out.")
     check_writable(out.parent)

@@ -26,6 +26,7 @@ FORMATS = {
 }
 # These hold raw samples, of a kind that they do not tell.
 _BARE_EXTENSIONS = ("iq", "raw")
+_OTHER_HALF = {"sigmf-meta": "sigmf-data", "sigmf-data": "sigmf-meta"}
 
 _GQRX = re.compile(r"gqrx_\d{8}_\d{6}_([1-9]\d*)_([1-9]\d*)_fc\.raw")
 # Universal Radio Hacker writes a decimal point as an underscore: HackRF-433_920MHz-2_400MSps.
@@ -74,6 +75,12 @@ def is_recording(path: str | Path, format: str | None = None) -> bool:
     if format:
         return format.lower() in FORMATS
     return _extension(Path(path)) in (*FORMATS, *_BARE_EXTENSIONS)
+
+
+def files_of(path: Path) -> tuple[Path, ...]:
+    """Return a capture's file and, if that is one half of SigMF, the other."""
+    other = _OTHER_HALF.get(_extension(path))
+    return (path, path.with_suffix(f".{other}")) if other else (path,)
 
 
 def format_in_name(path: Path) -> str | None:

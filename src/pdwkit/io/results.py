@@ -12,7 +12,7 @@ import polars as pl
 from pdwkit.arrays import IntArray
 from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError, UsageError
-from pdwkit.files import check_format, flush, replacing
+from pdwkit.files import check_format, flush, is_among, replacing
 from pdwkit.io.capture import Capture, reopen_capture
 from pdwkit.io.folders import check_writable
 from pdwkit.io.messages import cause_of, printable, reading_errors
@@ -117,10 +117,8 @@ def write_results(
             f"({cause_of(error)}). Check the input, and the space on the disk."
         ) from error
     # An earlier run's report would pass for this one's. Its files may be the input, though.
-    source = Path(capture.source.name).resolve()
     for path in (folder / name for name in outdated):
-        is_samples = path.resolve() == source.with_suffix(".sigmf-data")
-        if path.resolve() != source and not (is_samples and source.suffix == ".sigmf-meta"):
+        if not is_among(path, capture.source.files):
             with suppress(OSError):
                 path.unlink()
     return emitters
@@ -175,9 +173,8 @@ def _renamed(columns: Sequence[str]) -> dict[str, str]:
 
 def _check_places(paths: Sequence[Path], capture: Capture) -> None:
     check_writable(paths[0].parent)
-    source = Path(capture.source.name)
     for path in paths:
-        if path.is_dir() or (path.exists() and source.exists() and path.samefile(source)):
+        if path.is_dir() or is_among(path, capture.source.files):
             what = "a folder" if path.is_dir() else "the input"
             raise PdwkitError(
                 f"{printable(path)}: is {what}, which a result would replace. Use another --out."

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,12 @@ class Table:
     `fields` names the column of a field and `units` the unit of a column. `first_line` is the
     line of the first row, and `skipped` has the row that follows each line that is not a row.
     Times count from `time_zero_ns`. `sigmf` describes the recording that the pulses came from,
-    and `samples` yields its bytes.
+    and `samples` yields its bytes. `files` are those that it was read from.
     """
 
     name: str
     frame: Frame
+    files: tuple[Path, ...] = ()
     fields: Mapping[str, str] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
     frequency_kind: FrequencyKind | None = None

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from pdwkit.files import replacing
 from pdwkit.io import limits
 from pdwkit.io.folders import check_writable
 from pdwkit.io.formats import FORMATS, FORMULA, NUMBER, extension, format_of
-from pdwkit.io.iq import is_recording
+from pdwkit.io.iq import files_of, is_recording
 from pdwkit.io.memory import NAME, table_of
 from pdwkit.io.messages import printable, reading_errors
 from pdwkit.io.options import ReadOptions
@@ -30,6 +31,10 @@ def load_table(source: Any, options: ReadOptions = _DEFAULT, progress: Progress 
         with reading_errors(NAME, "a table"):
             return table_of(source)
     path = Path(source)
+    return replace(_read(path, options, progress), files=files_of(path.absolute()))
+
+
+def _read(path: Path, options: ReadOptions, progress: Progress) -> Table:
     if is_recording(path, options.format):
         from pdwkit.io.iq_pulses import read_recording
 
@@ -53,7 +58,7 @@ def check_table_path(path: str | Path) -> None:
             f"{printable(path)}: the extension names no format that we write. "
             "Use .parquet, .arrow, .h5, or (with or without .gz) .csv, .tsv or .jsonl."
         )
-    if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it may not look
+    if path.is_dir():
         raise PdwkitError(f"{printable(path)}: is a folder. Name a file with --out.")
     check_writable(path.parent)
 

@@ -1,4 +1,4 @@
-"""Scoring tables and result folders, and putting the truth into a folder's report."""
+"""Scoring tables and result folders."""
 
 import logging
 from collections.abc import Sequence
@@ -9,11 +9,11 @@ import polars as pl
 
 from pdwkit.errors import PdwkitError
 from pdwkit.evaluate.scores import Score, score
-from pdwkit.files import replacing
 from pdwkit.io.messages import listed, printable, quoted, reading_errors
-from pdwkit.io.results import LABEL, PULSES_FILE, REPORT_FILE, open_results, read_results
+from pdwkit.io.results import LABEL, PULSES_FILE
 from pdwkit.io.tables import load_table
 from pdwkit.progress import Progress
+from pdwkit.report.redrawing import redraw
 
 log = logging.getLogger("pdwkit")
 
@@ -45,8 +45,8 @@ def score_paths(
                 scored.append(Scored(path, within, column.name, score(true, column)))
             except PdwkitError as error:
                 raise PdwkitError(f"{printable(path)}: {error}") from error
-            if report and column.name == LABEL and (path / REPORT_FILE).is_file():
-                _redraw(path, true, column)
+            if report and column.name == LABEL:
+                redraw(path, true, column)
     return scored
 
 
@@ -86,19 +86,3 @@ def _read(path: Path, truth: str, labels: Sequence[str]) -> tuple[pl.Series, lis
         places = {table.columns.index(name) for name in (true_name, *names)}
         frame = table.frame.lazy().select(pl.nth(*places)).collect()
     return frame[true_name], [frame[name] for name in names]
-
-
-def _redraw(folder: Path, truth: pl.Series, labels: pl.Series) -> None:
-    from pdwkit.report.page import render_page
-
-    try:
-        reading, emitters = read_results(folder)
-        with reading_errors(printable(folder), "a result folder"):
-            batches = open_results(folder).batches()
-            page = render_page(reading, emitters, batches, labels.to_numpy(), truth=truth)
-        with replacing(folder / REPORT_FILE) as temporary:
-            temporary.write_text(page, encoding="utf-8")
-    except PdwkitError as error:  # the scores stand without the page
-        log.warning("The report is left as it was. %s", error)
-    else:
-        log.info("%s now shows the truth.", printable(folder / REPORT_FILE))

@@ -11,7 +11,7 @@ from time import monotonic
 
 from pdwkit import events
 from pdwkit.errors import PdwkitError
-from pdwkit.files import replacing
+from pdwkit.files import remove_leftovers, replacing
 from pdwkit.io.folders import check_writable
 from pdwkit.io.messages import counted, printable
 from pdwkit.io.results import EMITTERS_FILE, PULSES_FILE, write_emitters
@@ -147,8 +147,7 @@ def alone_with(keeping: Keeping) -> Iterator[None]:
 
             try:
                 stack.enter_context(filelock.FileLock(path.with_name(f".{path.name}.lock"), 0))
-                for leftover in path.parent.glob(f".{'[0-9a-f]' * 8}-{escape(path.name)}"):
-                    leftover.unlink()
+                remove_leftovers(path.parent, escape(path.name))
             except filelock.Timeout:
                 raise PdwkitError(
                     f"{printable(path)}: another stream is using it. Stop that, or name another."

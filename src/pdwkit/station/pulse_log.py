@@ -12,7 +12,7 @@ import polars as pl
 from pdwkit import events
 from pdwkit.arrays import IntArray
 from pdwkit.errors import PdwkitError
-from pdwkit.files import check_format, replacing
+from pdwkit.files import check_format, remove_leftovers, replacing
 from pdwkit.io.messages import printable, reading_errors
 from pdwkit.io.results import LABEL
 from pdwkit.io.table import BLOCK_ROWS
@@ -102,7 +102,8 @@ class PulseLog:
     def publish(self, folder: Path) -> None:
         """Show the closed files. Any beyond them are a killed run's, which is being done again."""
         with _writing_in(folder):
-            for path in sorted(folder.glob(f".*{_UNCOMMITTED[1:]}*")):
+            remove_leftovers(folder, f"{_UNCOMMITTED}*")
+            for path in sorted(folder.glob(f"{_UNCOMMITTED}*")):
                 number = path.name.removeprefix(_UNCOMMITTED)
                 if number.isdecimal() and int(number) <= self.closed_files:
                     (folder / _OPEN_FILE).unlink(missing_ok=True)  # no row may stand twice

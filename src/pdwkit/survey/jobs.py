@@ -11,7 +11,7 @@ import msgspec
 
 from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError
-from pdwkit.files import replacing
+from pdwkit.files import remove_leftovers, replacing
 from pdwkit.io.messages import cause_of, printable
 from pdwkit.io.options import ReadOptions
 from pdwkit.options import Options
@@ -111,8 +111,7 @@ def _analysed(job: Job) -> Finding:
     result = run_analysis(job.path, request.reading, stages, request.group_by, silent)
     if folder:
         _write_receipt(folder, Receipt(printable(job.path)))
-        for leftover in folder.glob(f".{'[0-9a-f]' * 8}-*"):  # of a worker that was killed
-            leftover.unlink(missing_ok=True)
+        remove_leftovers(folder)
         result.save(folder, report=request.report, also=request.also)
         files = listed_files(folder)
         basis = _basis(job, files, inputs)

@@ -31,10 +31,23 @@ def plan(files: Sequence[Path], out: Path | None, request: Request) -> list[Job]
         if path.with_suffix(".sigmf-meta") in names:
             del names[path]
     alike = Counter(_plain_name(path).casefold() for path in names)
-    return [
+    jobs = [
         Job(name, path, out and _folder(out.absolute(), path, alike), request)
         for path, name in names.items()
     ]
+    _check_apart(jobs)
+    return jobs
+
+
+def _check_apart(jobs: Sequence[Job]) -> None:
+    """Refuse an input that another capture's results could replace or remove."""
+    owners = {job.folder.resolve(): job for job in jobs if job.folder}
+    for job in jobs:
+        if (owner := owners.get(job.path.resolve().parent, job)) is not job:
+            raise PdwkitError(
+                f"{printable(job.name)}: is an input, and lies where the results of "
+                f"{printable(owner.name)} would go. Use another --out."
+            )
 
 
 def _captures(path: Path) -> list[Path]:

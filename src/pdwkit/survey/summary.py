@@ -17,6 +17,7 @@ from pdwkit.survey.jobs import Finding
 
 SUMMARY_FILE = "summary.csv"
 _COUNTS = ("pulses", "emitters", "unassigned")
+_HEADER_BYTES = 256
 
 
 @dataclass(frozen=True)
@@ -47,22 +48,26 @@ class Row:
         )
 
 
+_COLUMNS = [each.name for each in fields(Row)]
+
+
 def is_summary(path: Path) -> bool:
     """Say whether a file is the summary of some run, even if a spreadsheet has saved it again."""
     if path.name != SUMMARY_FILE:
         return False
     try:
         with path.open("rb") as file:
-            return file.read(64).lstrip(b'\xef\xbb\xbf"').startswith(b"capture")
+            header = file.readline(_HEADER_BYTES)
     except OSError:
         return False
+    return re.findall(r"\w+", header.decode(errors="replace")) == _COLUMNS
 
 
 def write_summary(rows: Sequence[Row], path: Path) -> None:
     """Write the table as CSV."""
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(each.name for each in fields(Row))
+        writer.writerow(_COLUMNS)
         writer.writerows(map(_as_text, vars(row).values()) for row in rows)
 
 
@@ -79,7 +84,7 @@ def print_summary(rows: Sequence[Row]) -> None:
         f"{counted(emitters, 'emitter')} in {counted(pulses, 'pulse')}\n"
     )
     columns = []
-    for key in (each.name for each in fields(Row) if each.name != "problem"):
+    for key in (each for each in _COLUMNS if each != "problem"):
         values, form = [getattr(row, key) for row in rows], "," * (key in _COUNTS)
         if any(value is not None for value in values):
             cells = [BLANK if value is None else format(value, form) for value in values]
