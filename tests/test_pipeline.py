@@ -15,7 +15,7 @@ from pdwkit.events import FIRST_PROVISIONAL_ID
 from pdwkit.live import order
 from pdwkit.recognize import modes
 from pdwkit.simulate import simulate
-from pdwkit.state import pack
+from tests.stored import stored_bytes
 
 METHODS = [{"batch": 2000}, {"method": "box", "batch": 1000, "min_pulses": 16}]
 
@@ -227,9 +227,9 @@ def test_a_flush_tells_early_under_steady_ids_and_changes_no_other_event(options
 def test_the_waiting_rows_are_the_unlabelled_ones_and_asking_changes_nothing(untidy, options):
     pipeline = pdwkit.Pipeline(**options)
     labelled = of_kind(pipeline.push(untidy[:5500]), "labelled")
-    before = pack(pipeline.state)
+    before = stored_bytes(pipeline.state)
     rows = np.concatenate([event["rows"] for event in labelled + pipeline.waiting()])
-    assert (sorted(rows), pack(pipeline.state) == before) == (list(range(5500)), True)
+    assert (sorted(rows), stored_bytes(pipeline.state) == before) == (list(range(5500)), True)
 
 
 def test_a_silent_source_loses_its_emitters_for_the_time_being():
@@ -344,7 +344,7 @@ def test_what_the_sorter_forgets_is_forgotten(monkeypatch):
     pipeline, events, sizes = pdwkit.Pipeline(method="box", batch=100), [], []
     for number in range(48):
         events += pipeline.push(train(1000 + 300 * number, 1000, number / 5, (number + 1) / 5))
-        sizes.append(len(pack(pipeline.state)))
+        sizes.append(len(stored_bytes(pipeline.state)))
     assert max(sizes[32:]) < 1.05 * max(sizes[8:24])
     remembered = {emitter.id for emitter in pipeline.emitters}
     assert len(remembered) <= 8

@@ -12,7 +12,7 @@ from scipy import signal as dsp
 from pdwkit.extract.extractor import BLOCK, Extractor
 from pdwkit.extract.raw import LONGEST_PULSE
 from pdwkit.simulate.iq import Burst, digitise, render
-from pdwkit.state import pack, unpack
+from tests.stored import restored, stored_bytes
 
 LENGTH = 400_000
 
@@ -103,7 +103,7 @@ def test_chunks_and_restarts_change_nothing(rng):
     cuts = [0, 1, 2, 7, *sorted(rng.integers(8, len(data), 150)), len(data)]
     for start, stop in pairwise(cuts):
         tables.append(extractor.push(data[start:stop]))
-        extractor = unpack(pack(extractor), Extractor)
+        extractor = restored(stored_bytes(extractor), Extractor)
     assert_frame_equal(
         pl.concat([*tables, extractor.finish()]), extract(data, "ci16_le"), check_exact=True
     )
@@ -118,7 +118,7 @@ def test_state_stays_small_and_pulses_come_promptly(rng):
     data = render([Burst(5000, 100, 20)], 70_000, rng).tobytes()
     extractor = Extractor("cf32_le", 1e6)
     assert [len(extractor.push(data)) for _ in range(20)] == [1] * 20
-    assert len(pack(extractor)) < len(data)
+    assert len(stored_bytes(extractor)) < len(data)
 
 
 @pytest.mark.parametrize("dc", [0.5, 3 - 2j, 40j])

@@ -13,7 +13,7 @@ from pdwkit.io.capture import open_capture
 from pdwkit.io.chunks import ChunkReader
 from pdwkit.io.options import ReadOptions
 from pdwkit.pulses import Pulses
-from pdwkit.state import pack
+from tests.stored import stored_bytes
 
 TIMES = {"toa_us": [1.0, 2.0, 3.0]}
 
@@ -202,8 +202,8 @@ def test_codes(column, values):
 def test_a_refused_chunk_changes_nothing():
     reader = ChunkReader()
     reader.read({"time": ["2024-05-17T09:30:00.25"]})
-    before = pack(reader)
+    before = stored_bytes(reader)
     with pytest.raises(PdwkitError, match=r'row 3, column "time": "soon"'):
         reader.read({"time": ["2024-05-17T09:30:01", "soon"]})
-    assert pack(reader) == before
+    assert stored_bytes(reader) == before
     assert reader.read({"time": ["2024-05-17T09:30:01"]}).toa_us.tolist() == [1e6]

@@ -12,7 +12,7 @@ from pdwkit.io.chunks import ChunkReader
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.results import open_results, write_results
 from pdwkit.pulses import Pulses
-from pdwkit.state import pack, unpack
+from tests.stored import restored, stored_bytes
 
 TIME = pl.col("toa_us")
 
@@ -71,7 +71,7 @@ def test_chunks_give_the_pulses_of_the_whole_across_a_restart(size, read):
     reader, parts = ChunkReader(), []
     for chunk in table.iter_slices(size):
         parts.append(reader.read(chunk))
-        reader = unpack(pack(reader), ChunkReader)
+        reader = restored(stored_bytes(reader), ChunkReader)
     np.testing.assert_equal(vars(Pulses.join(parts)), vars(read(table)[0]))
     assert (reader.rows, reader.rows_left_out) == (2000, 9)
 

@@ -8,7 +8,7 @@ from pdwkit.pulses import Pulses
 from pdwkit.recognize.describer import Describer
 from pdwkit.recognize.segments import MAX_PROFILES
 from pdwkit.simulate.trains import random_train
-from pdwkit.state import pack, unpack
+from tests.stored import restored, stored_bytes
 
 STAGGER = (812.0, 905.0, 760.0, 1010.0)
 
@@ -114,10 +114,10 @@ def test_blocks_saving_and_asking_change_nothing():
     pulses = received(search_track_search((20_000, 9000, 11_000)))
     labels = np.where(pulses.rows % 50 == 0, -1, 10**12)
     early = fed(pulses[:17_000], labels[:17_000], block=777)
-    saved = pack(early)
+    saved = stored_bytes(early)
     early.emitters()
-    assert pack(early) == saved
-    resumed = fed(pulses[17_000:], labels[17_000:], 3001, unpack(saved, Describer))
+    assert stored_bytes(early) == saved
+    resumed = fed(pulses[17_000:], labels[17_000:], 3001, restored(saved, Describer))
     (found,) = fed(pulses, labels).emitters()
     assert resumed.emitters() == [found]
     assert (found.id, found.pulses) == (10**12, np.count_nonzero(labels >= 0))
@@ -127,7 +127,7 @@ def test_state_stops_growing():
     block, describer, sizes = received(np.full(60_000, 100.0)), Describer(), []
     for turn in range(40):
         fed(Pulses(block.rows, block.toa_us + 6e6 * turn, block.features), 0, describer=describer)
-        sizes.append(len(pack(describer)))
+        sizes.append(len(stored_bytes(describer)))
     assert max(sizes) < 1.05 * sizes[0] < 600_000
     assert describer.emitters()[0].pulses == 40 * len(block)
 

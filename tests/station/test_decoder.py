@@ -13,8 +13,8 @@ from pdwkit.io.capture import open_capture
 from pdwkit.io.chunks import ChunkReader
 from pdwkit.io.options import ReadOptions
 from pdwkit.pulses import Pulses
-from pdwkit.state import pack, unpack
 from pdwkit.station.decoder import Decoder
+from tests.stored import restored, stored_bytes
 
 FRAME = pl.DataFrame(
     {
@@ -44,7 +44,7 @@ def decode(*connections, size, options=ReadOptions()):  # noqa: B008
         data = data.encode() if isinstance(data, str) else data
         for start in range(0, len(data), size):
             tables += decoder.push(data[start : start + size], "s", options)
-            decoder = unpack(pack(decoder), Decoder)
+            decoder = restored(stored_bytes(decoder), Decoder)
     tables += decoder.finish("s", options)
     return Pulses.join([Pulses.of(), *map(reader.read, tables)]), decoder.bad_lines
 

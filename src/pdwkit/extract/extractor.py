@@ -47,7 +47,7 @@ class Extractor:
 
     `datatype` is a complex one as SigMF names them. In the tables, `toa_us` counts from the first
     sample and `rf_mhz` from the centre frequency. A pulse comes out at most 25,000 samples after
-    its end, once 65,536 have come. The object can be stored with `pdwkit.state.pack`.
+    its end, once 65,536 have come. The object can be stored in a stream's checkpoint.
 
     >>> samples = np.zeros(1000, np.complex64)
     >>> samples[200:250] = np.exp(2j * np.pi * 0.1 * np.arange(50))
