@@ -31,13 +31,13 @@ class Pulses:
     features: FloatArray
 
     @classmethod
-    def of(cls, toa_us: ArrayLike = (), *, first_row: int = 0, **columns: ArrayLike) -> Self:
-        """Copy columns, named as in `FEATURES`, into pulses with consecutive row numbers."""
+    def of(cls, toa_us: ArrayLike = (), **columns: ArrayLike) -> Self:
+        """Copy columns, named as in `FEATURES`, into pulses with rows numbered from 0."""
         times = np.array(toa_us, dtype=np.float64)
         features = np.full((len(times), len(FEATURES)), np.nan)
         for name, values in columns.items():
             features[:, FEATURES.index(name)] = values
-        return cls(np.arange(first_row, first_row + len(times)), times, features)
+        return cls(np.arange(len(times)), times, features)
 
     @classmethod
     def join(cls, parts: Sequence[Pulses]) -> Self:

@@ -78,10 +78,12 @@ def test_a_wildlife_tag_is_a_stagger_in_spite_of_its_coarse_clock():
 
 def test_stagger_levels_survive_beam_gaps():
     rng = np.random.default_rng(6)
-    drawn = [
-        random_train(rng, "fixed", "stagger", 500, 0.1, 0.05, beam_gap_share=0.5) for _ in range(20)
-    ]
-    right = [same_cycle(describe_one(t.pulses).pri_levels_us, t.pri.levels, 0.005) for t in drawn]
+    right = []
+    for _ in range(20):
+        train = random_train(rng, "fixed", "stagger", 500, 0.1, 0.05)
+        turns = np.linspace(0, rng.uniform(1, 6), len(train.pulses)) + rng.random()
+        found = describe_one(train.pulses[turns % 1 >= 0.5])
+        right.append(same_cycle(found.pri_levels_us, train.pri.levels, 0.005))
     assert sum(right) >= 18
 
 

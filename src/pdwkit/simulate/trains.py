@@ -46,8 +46,6 @@ def random_train(
     lost: float = 0.0,
     false: float = 0.0,
     *,
-    time_step_share: float = 0.0,
-    beam_gap_share: float = 0.0,
     toa_noise_us: float | None = None,
     rf_noise_mhz: float | None = None,
     **mode: Any,
@@ -57,8 +55,6 @@ def random_train(
     Args:
         lost: The chance that a pulse is lost.
         false: False pulses for each real one received. They look like the train's own.
-        time_step_share: The step of the time stamps, as a share of the shortest interval.
-        beam_gap_share: The share of each turn of a beam in which nothing is heard.
         mode: Fields of `ModeSpec`, to fix or narrow what is drawn.
 
     >>> train = random_train(np.random.default_rng(0), "fixed", "stagger", 64, pri_level_count=3)
@@ -83,17 +79,12 @@ def random_train(
 
     index = np.arange(sent)
     sent_us = np.cumsum(true.intervals_us(index - 1))
-    kept = rng.random(sent) >= lost
-    if beam_gap_share:
-        kept &= (index / (sent / evenly(rng, (1.0, 6.0))) + rng.random()) % 1 >= beam_gap_share
-    real = index[kept]
+    real = index[rng.random(sent) >= lost]
     extra = rng.poisson(false * len(real))
     looks_like = np.concatenate([real, rng.integers(max(sent, 1), size=extra)])
     errors = rng.standard_normal((5, len(looks_like)))
     false_us = rng.uniform(sent_us[0], sent_us[-1], extra) if extra else np.empty(0)
     toa_us = np.concatenate([sent_us[real], false_us]) + toa_noise_us * errors[0]
-    if time_step_share:
-        toa_us -= toa_us % (time_step_share * shortest_us)
     order = np.argsort(toa_us, kind="stable")
     looks_like = looks_like[order]
     pulses = Pulses.of(

@@ -47,7 +47,7 @@ class Episode:
         columns = {name: frame[name].to_numpy() for name in FEATURES if name in frame.columns}
         emitters = frame.select("label", "rf_pattern", "pri_pattern").unique("label").rows()
         return cls(
-            Pulses.of(frame["toa_us"].to_numpy(), first_row=0, **columns),
+            Pulses.of(frame["toa_us"].to_numpy(), **columns),
             frame["label"].to_numpy().astype(np.int64),
             {label: (rf, pri) for label, rf, pri in emitters},
         )
