@@ -3,7 +3,6 @@ import pytest
 from sklearn.cluster import DBSCAN
 
 from pdwkit.deinterleave import box_dbscan
-from pdwkit.deinterleave.box import cluster
 from pdwkit.errors import UsageError
 
 
@@ -19,8 +18,8 @@ def random_case(seed):
     return points, 2.0 ** rng.integers(-1, 3, axes), int(rng.integers(1, 70))
 
 
-def assert_same_as(reference, labels, core, distances):
-    assert np.array_equal(np.flatnonzero(core), reference.core_sample_indices_)
+def assert_same_as(reference, labels, distances):
+    core = np.isin(np.arange(len(labels)), reference.core_sample_indices_)
     assert np.array_equal(labels < 0, reference.labels_ < 0)
     pairs = set(zip(labels[core], reference.labels_[core], strict=True))
     assert len(pairs) == len(set(labels[core])) == len(set(reference.labels_[core]))
@@ -32,9 +31,8 @@ def assert_same_as(reference, labels, core, distances):
 def test_agrees_with_scikit_learn(seed):
     points, reach, min_pulses = random_case(seed)
     reference = DBSCAN(1, min_samples=min_pulses, metric="chebyshev").fit(points / reach)
-    labels, core = cluster(points.copy(), reach, min_pulses, np.full(len(reach), np.inf))
-    assert_same_as(reference, labels, core, (np.abs(points[:, None] - points) / reach).max(axis=2))
-    assert np.array_equal(labels, box_dbscan(points, reach, min_pulses))
+    labels = box_dbscan(points, reach, min_pulses)
+    assert_same_as(reference, labels, (np.abs(points[:, None] - points) / reach).max(axis=2))
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -46,7 +44,7 @@ def test_agrees_with_scikit_learn_on_an_axis_that_wraps(seed):
     apart[..., 0] = np.minimum(apart[..., 0] % period, -apart[..., 0] % period)
     distances = (apart / reach).max(axis=2)
     reference = DBSCAN(1, min_samples=min_pulses, metric="precomputed").fit(distances)
-    assert_same_as(reference, *cluster(points, reach, min_pulses, periods), distances)
+    assert_same_as(reference, box_dbscan(points, reach, min_pulses, periods=periods), distances)
 
 
 def test_a_million_pulses_in_one_box():

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pdwkit.arrays import BoolArray, FloatArray, IntArray
+from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave import box_kernels
 from pdwkit.errors import UsageError
+from pdwkit.grouping import grouped
 
 
 def box_dbscan(
@@ -39,7 +40,7 @@ def box_dbscan(
         raise UsageError(f"min_pulses must be at least 1, not {min_pulses}.")
     given = _for_each_axis(periods, "periods", values.shape[1])
     wraps = [period if period > 0 else np.inf for period in given]
-    return cluster(values, np.array(reach), int(min_pulses), np.array(wraps))[0]
+    return cluster(values, np.array(reach), int(min_pulses), np.array(wraps))
 
 
 def _for_each_axis(given: object, name: str, axes: int) -> list[float]:
@@ -51,8 +52,8 @@ def _for_each_axis(given: object, name: str, axes: int) -> list[float]:
 
 def cluster(
     points: FloatArray, reach: FloatArray, min_pulses: int, periods: FloatArray
-) -> tuple[IntArray, BoolArray]:
-    """Return the labels and which points are core. Wraps `points` into their periods, in place."""
+) -> IntArray:
+    """Return the labels. Wraps `points` into their periods, in place."""
     count, axes = points.shape
     cell_of = np.empty(count, np.int64)
     boxes = np.empty((count, 2, axes))
@@ -60,9 +61,8 @@ def cluster(
     cells = box_kernels.fill_cells(
         points, reach, periods, slots, np.empty(count, np.int64), cell_of, boxes
     )
-    starts = np.zeros(cells + 2, np.int64)
-    members = np.empty(count, np.int64)
-    box_kernels.group(cell_of, starts, members)
+    members, ends = grouped(cell_of, cells)
+    starts = np.concatenate(([0], ends))
 
     tree_boxes = np.empty((2 * cells, 2, axes))
     tree = np.empty((2 * cells, 3), np.int64)
@@ -72,7 +72,6 @@ def cluster(
     )
 
     labels = np.full(count, -1, np.int64)
-    core = np.zeros(count, np.bool_)
     box_kernels.label(
         points,
         (reach, periods),
@@ -84,7 +83,6 @@ def cluster(
             np.empty((count + 1, 4), np.int64),
             np.empty((2, 2, axes)),
         ),
-        core,
         labels,
     )
-    return labels, core
+    return labels

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from pdwkit.arrays import BoolArray, FloatArray, IntArray
+from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.jit import helper, kernel
 
 Metric = tuple[FloatArray, FloatArray]  # thresholds, periods
@@ -90,18 +90,6 @@ def fill_cells(
                 slot = (key >> 30) & mask
         cell_of[i] = cell
     return cells
-
-
-@kernel
-def group(group_of: IntArray, starts: IntArray, members: IntArray) -> None:
-    """Counting sort: group g is `members[starts[g]:starts[g + 1]]`. `starts` has two to spare."""
-    for i in range(len(group_of)):
-        starts[group_of[i] + 2] += 1
-    for g in range(2, len(starts)):
-        starts[g] += starts[g - 1]
-    for i in range(len(group_of)):
-        members[starts[group_of[i] + 1]] = i
-        starts[group_of[i] + 1] += 1
 
 
 @kernel
@@ -250,7 +238,6 @@ def label(
     cells: Cells,
     k_d: Tree,
     scratch: tuple[IntArray, IntArray, FloatArray],
-    core: BoolArray,
     labels: IntArray,
 ) -> None:
     """Find the core points, join their cells, and give border points to a core neighbour."""
@@ -276,7 +263,6 @@ def label(
                         if neighbours >= min_pulses:
                             break
             if neighbours >= min_pulses:
-                core[members[i]] = True
                 members[i], members[core_end[cell]] = members[core_end[cell]], members[i]
                 core_end[cell] += 1
 

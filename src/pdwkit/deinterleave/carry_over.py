@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.deinterleave.batches import Batcher
+from pdwkit.batching import batches_of
 from pdwkit.deinterleave.box import cluster
 from pdwkit.pulses import AOA, FEATURES, FULL_CIRCLE_DEG, NO_EMITTER, Pulses
 
@@ -51,7 +51,7 @@ class CarryOver:
             complete = np.flatnonzero(known[:, used].all(axis=1))
         trains = np.full(len(features), NO_EMITTER)
         points = np.ascontiguousarray(features[complete].compress(used, axis=1))
-        trains[complete] = cluster(points, self.reach[used], self.min_pulses, PERIODS[used])[0]
+        trains[complete] = cluster(points, self.reach[used], self.min_pulses, PERIODS[used])
         return trains
 
 
@@ -62,13 +62,7 @@ def batch_trains(
     batch: int = 3000,
 ) -> Iterator[list[Pulses]]:
     """Yield the trains of each batch as the paper forms them, with no identity between batches."""
-    batcher, carry_over = Batcher(batch), CarryOver(reach_of(thresholds), min_pulses)
-
-    def trains_of(pulses: Pulses) -> list[Pulses]:
+    carry_over = CarryOver(reach_of(thresholds), min_pulses)
+    for pulses in batches_of(batches, batch):
         leaving, trains = carry_over.push(pulses)
-        return [leaving[trains == train] for train in range(trains.max(initial=-1) + 1)]
-
-    for chunk in batches:
-        yield from map(trains_of, batcher.push(chunk))
-    if batcher.held:
-        yield trains_of(batcher.drain())
+        yield [leaving[trains == train] for train in range(trains.max(initial=-1) + 1)]

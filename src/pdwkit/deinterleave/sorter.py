@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from pdwkit.arrays import IntArray
+from pdwkit.batching import Batcher
 from pdwkit.deinterleave.auto.sorter import BATCH_PULSES, MIN_PULSES, AutoSorter
-from pdwkit.deinterleave.batches import Batcher
 from pdwkit.deinterleave.box_sorter import BoxSorter
 from pdwkit.deinterleave.carry_over import CarryOver, reach_of
 from pdwkit.deinterleave.outcome import Outcome

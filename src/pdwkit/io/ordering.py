@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from pdwkit.arrays import FloatArray
+from pdwkit.batching import batches_of, in_time_order
 from pdwkit.io.spill import Place, Spill
 from pdwkit.io.survey import SAMPLE_STRIDE, Survey
 from pdwkit.io.table import BLOCK_ROWS
@@ -25,7 +26,7 @@ def time_order(blocks: Iterable[Pulses], survey: Survey) -> Order:
     if not survey.steps_back:
         return iter
     if survey.rows <= SORTED_AT_ONCE:
-        ordered = _sorted(Pulses.join(list(blocks)))
+        ordered = in_time_order(Pulses.join(list(blocks)))
         return lambda _: iter([ordered])
     earliest_us, latest_us, ends = np.array(survey.spans).T
     onwards_us = np.append(np.minimum.accumulate(earliest_us[::-1])[::-1], np.inf)
@@ -43,7 +44,7 @@ def _with_late_pulses_placed(
     """
     held = Pulses.of()
     for block in filter(len, blocks):
-        held = _sorted(Pulses.join([held, block]))
+        held = in_time_order(Pulses.join([held, block]))
         until_us = onwards_us[ends.searchsorted(block.rows[-1] + 1, side="right")]
         ready = int(held.toa_us.searchsorted(until_us, side="right"))
         yield held[:ready]
@@ -57,38 +58,23 @@ def _through_the_disk(batches: Iterable[Pulses], survey: Survey) -> Order:
     edges_us = np.unique(np.sort(np.concatenate(survey.sampled_us))[step::step])
     dealt = Spill()
     spans: list[list[list[Place]]] = [[] for _ in range(len(edges_us) + 1)]
-    for batch in in_batches(batches, SORTED_AT_ONCE // 4):
-        run = _sorted(batch)
+    for run in batches_of(batches, SORTED_AT_ONCE // 4):
         cuts = [0, *np.searchsorted(run.toa_us, edges_us), len(run)]
         for span, start, stop in zip(spans, cuts, cuts[1:], strict=False):
             if start < stop:
                 span.append(_put(dealt, run[start:stop]))
     spill = Spill()
     stored = [
-        _put(spill, _sorted(Pulses.join([_get(dealt, part) for part in span])))
+        _put(spill, in_time_order(Pulses.join([_get(dealt, part) for part in span])))
         for span in spans
         if span
     ]
     return lambda _: (_get(spill, span) for span in stored)
 
 
-def in_batches(parts: Iterable[Pulses], size: int = BLOCK_ROWS) -> Iterator[Pulses]:
-    """Cut at every `size` pulses, so that a file's format and blank rows change no batch."""
-    waiting: list[Pulses] = []
-    room = size
-    for part in parts:
-        while len(part) >= room:
-            yield Pulses.join([*waiting, part[:room]]) if waiting else part[:room]
-            part, waiting, room = part[room:], [], size
-        if len(part):
-            waiting.append(part)
-            room -= len(part)
-    if waiting:
-        yield Pulses.join(waiting) if len(waiting) > 1 else waiting[0]
-
-
-def _sorted(pulses: Pulses) -> Pulses:
-    return pulses[np.argsort(pulses.toa_us, kind="stable")]
+def in_batches(parts: Iterable[Pulses]) -> Iterator[Pulses]:
+    """Cut at a fixed count of pulses, so that a file's format and blank rows change no batch."""
+    return batches_of(parts, BLOCK_ROWS)
 
 
 def _put(spill: Spill, pulses: Pulses) -> list[Place]:

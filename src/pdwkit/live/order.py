@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
-from pdwkit.deinterleave.batches import in_time_order
+from pdwkit.batching import in_time_order
 from pdwkit.jit import kernel
 from pdwkit.pulses import Pulses
 

@@ -9,6 +9,7 @@ import optuna
 from optuna.distributions import FloatDistribution
 
 from pdwkit.errors import PdwkitError
+from pdwkit.grouping import members_of
 from pdwkit.progress import Progress, silent
 from pdwkit.pulses import AOA, FEATURES, FULL_CIRCLE_DEG, NO_EMITTER
 from pdwkit.training.episodes import Episode, Tally, sort
@@ -62,9 +63,7 @@ def space_for(episodes: Sequence[Episode]) -> Mapping[str, FloatDistribution]:
     """Return a range for each measured feature, from how widely the true emitters spread in it."""
     spreads: dict[str, list[float]] = {}
     for episode in episodes:
-        order = np.argsort(episode.truth, kind="stable")
-        order = order[episode.truth[order] != NO_EMITTER]
-        for rows in np.split(order, np.flatnonzero(np.diff(episode.truth[order])) + 1):
+        for rows in members_of(episode.truth, int(episode.truth.max(initial=NO_EMITTER)) + 1):
             for axis, values in enumerate(episode.pulses.features[rows].T):
                 known = values[np.isfinite(values)]
                 if len(known):

@@ -90,8 +90,8 @@ def _windows(trains: list[LabelledTrain]) -> Iterator[tuple[int, LabelledTrain]]
 def _gather(
     trains: Iterable[tuple[int, LabelledTrain]], total: int, progress: Progress
 ) -> tuple[_Examples, _Examples]:
-    rf, pri, remaining = [], [], iter(trains)
-    while some := list(itertools.islice(remaining, _TRAINS_AT_ONCE)):
+    rf, pri = [], []
+    for some in itertools.batched(trains, _TRAINS_AT_ONCE, strict=False):
         progress("Fitting trains", some[0][0], total)
         heard = [(number, train) for number, train in some if len(train[0])]
         evidence = in_batches(_evidence, [train[0] for _, train in heard])

@@ -11,6 +11,7 @@ import numpy as np
 
 from pdwkit.arrays import IntArray
 from pdwkit.errors import PdwkitError
+from pdwkit.grouping import members_of
 from pdwkit.io.capture import Capture, open_capture
 from pdwkit.io.messages import counted, quoted
 from pdwkit.io.options import ReadOptions
@@ -55,9 +56,7 @@ def read_trains(
     for path in paths:
         capture = open_capture(path, options, group_by=group_by)
         pulses, groups, names = grouped_pulses(capture, group_by or _group_column(capture))
-        order = np.argsort(groups, kind="stable")
-        edges = np.searchsorted(groups[order], np.arange(len(names) + 1))
-        parts = [pulses[order[start:stop]] for start, stop in itertools.pairwise(edges)]
+        parts = [pulses[members] for members in members_of(groups, len(names))]
         named = zip(names, parts, strict=True)
         usable = {name: part for name, part in named if len(part) >= CROP_PULSES[0]}
         if not usable:
