@@ -5,6 +5,8 @@ from typing import Literal
 
 # The name of the library that needs no file.
 BUILT_IN = "dfs"
+# What can pair a new receiver's emitters with a library's entries.
+AdaptMethod = Literal["match", "tradaboost", "em", "online", "online-tradaboost", "transfer"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,6 @@
 """The `pdwkit` command. A command's module loads when it runs, and its libraries later still."""
 
 import logging
-import os
 import sys
 
 from cyclopts import App, CycloptsError, Parameter
@@ -9,6 +8,7 @@ from cyclopts import App, CycloptsError, Parameter
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.files import tidy_on_sigterm
 from pdwkit.heap import collect_seldom
+from pdwkit.stdout import drop_stdout
 
 _COMMANDS = {
     "analyze": "Sort pulses by emitter, then describe and identify each emitter.",
@@ -58,16 +58,11 @@ def main(arguments: list[str] | None = None) -> int:
         print(error, file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except BrokenPipeError:  # the reader has had enough, as `head` does
-        _drop_output()
+        drop_stdout()
     except OSError as error:  # named files are reported where they are used, which leaves stdout
         print(
             f"The run failed ({error}). Check the disk and where the output goes.", file=sys.stderr
         )
-        _drop_output()
+        drop_stdout()
         return 1
     return 0
-
-
-def _drop_output() -> None:
-    """Spare Python a second failure, when it flushes stdout on exit."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -7,6 +7,7 @@ from cyclopts import App, Parameter
 
 from pdwkit.cli.parameters import DEFAULT_READING, Reading
 from pdwkit.errors import PdwkitError, UsageError
+from pdwkit.identities import BUILT_IN, AdaptMethod
 
 if TYPE_CHECKING:
     from pdwkit.identify.storage import Entry
@@ -144,9 +145,7 @@ def adapt(
     reference: Path | None = None,
     label: tuple[str, ...] = (),
     receiver: str | None = None,
-    method: Literal[
-        "match", "tradaboost", "em", "online", "online-tradaboost", "transfer"
-    ] = "match",
+    method: AdaptMethod = "match",
     reading: Reading = DEFAULT_READING,
 ) -> None:
     """Learn how another receiver measures, so that the library names what it hears.
@@ -185,8 +184,6 @@ def adapt(
 
 
 def _check_editable(library: Path) -> None:
-    from pdwkit.identities import BUILT_IN
-
     if str(library) == BUILT_IN:
         raise UsageError(f"{BUILT_IN} is built in and cannot be changed. Name a file of your own.")
 

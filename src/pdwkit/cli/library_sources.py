@@ -1,28 +1,21 @@
 """Reading what `pdwkit library` is taught from."""
 
 import re
-import tomllib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from charset_normalizer import from_path
 
 from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.events import short_id
-from pdwkit.identify.sheets import is_sheet, sheet_entries
+from pdwkit.identify.sheets import is_sheet, sheet_entries, toml_rows
 from pdwkit.identify.signatures import SiteParameter
 from pdwkit.identify.storage import Entry
-from pdwkit.io.capture import open_capture
 from pdwkit.io.iq import is_recording
 from pdwkit.io.messages import listed, printable, reading_errors
 from pdwkit.io.options import ReadOptions
 from pdwkit.io.results import EMITTERS_FILE, read_results
 from pdwkit.io.tables import load_table
-from pdwkit.pulses import NO_EMITTER
 from pdwkit.readings import FrequencyKind
 
 # Reading a row takes about 50 µs. A longer table is pulses, or wants thinning.
@@ -42,15 +35,8 @@ def sheet(
     if results_folder(source).is_dir() or is_recording(source, reading.format):
         return None
     if source.suffix.lower() == ".toml":
-        with reading_errors(where, "TOML"):
-            text = str(from_path(source).best() or "")
-        try:
-            rows = _toml_rows(tomllib.loads(text))
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise PdwkitError(
-                f"{where}: is not TOML ({error}). Put text in quotes, and write a range as"
-                " [200, 500]."
-            ) from error
+        with reading_errors(where, "TOML in UTF-8"):
+            rows = toml_rows(source.read_text(encoding="utf-8-sig"), where)
     else:
         table = load_table(source, reading)
         if "toa" in reading.columns or not is_sheet(table.columns):
@@ -64,30 +50,6 @@ def sheet(
         raise PdwkitError(f"{where}: has over {_MOST_SHEET_ROWS:,} rows. Import a part at a time.")
     origin = str(source.resolve())
     return [replace(e, sheet=origin) for e in sheet_entries(rows, where, label=label, use=use)]
-
-
-def _toml_rows(table: Mapping[str, Any], *path: str) -> list[dict[str, Any]]:
-    """Return a row for each table without tables, which inherits the values above it.
-
-    A table's own key, as in ["Harbour radar".search], is its name, and the next one its mode.
-    """
-    values: dict[str, Any] = {}
-    below: list[dict[str, Any]] = []
-    for key, value in table.items():
-        if isinstance(value, dict) and value.keys() <= {"min", "max"}:
-            values |= {f"{key} {end}": number for end, number in value.items()}
-        elif isinstance(value, dict):
-            below += _toml_rows(value, *path, key)
-        elif isinstance(value, list) and value and all(isinstance(x, dict) for x in value):
-            below += [row for item in value for row in _toml_rows(item, *path)]
-        else:
-            values[key] = value
-    if not below:
-        return [dict(zip(("name", "mode"), path, strict=False)) | values]
-    if "name" in values:
-        # Under a named emitter, a table's name is that of a mode.
-        below = [{"mode": row.get("name")} | row | {"name": values["name"]} for row in below]
-    return [values | row for row in below]
 
 
 def emitters(
@@ -113,25 +75,12 @@ def emitters(
 def labelled_modes(
     source: Path, label: str | None, mode_column: str, reading: ReadOptions
 ) -> tuple[Sequence[Emitter], FrequencyKind | None, dict[int, str | None]]:
-    """Describe each pair of a name and a mode in a table of pulses; return the modes by id too."""
-    from pdwkit.recognize.describer import Describer
+    """Return an emitter for each name and mode of a table of pulses, and the modes by id."""
+    from pdwkit.labelled_modes import describe_modes
 
     if label is None or results_folder(source).is_dir():
         raise UsageError("--mode-column is for a table of pulses, along with --label COLUMN.")
-    capture = open_capture(source, reading, group_by=label)
-    (name_codes, names), (mode_codes, modes) = capture.codes(label), capture.codes(mode_column)
-    texts = [None, *map(str, modes)]
-    pairs, ids = np.unique(name_codes * len(texts) + mode_codes + 1, return_inverse=True)
-    ids[name_codes < 0] = NO_EMITTER
-    describer = Describer()
-    for pulses in capture.batches():
-        describer.add(pulses, ids[pulses.rows])
-    found = [replace(e, group=names[pairs[e.id] // len(texts)]) for e in describer.emitters()]
-    return (
-        found,
-        capture.reading.frequency_kind,
-        {e.id: texts[pairs[e.id] % len(texts)] for e in found},
-    )
+    return describe_modes(source, label, mode_column, reading)
 
 
 def names(

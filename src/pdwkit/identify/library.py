@@ -1,14 +1,13 @@
 """Naming emitters from a library."""
 
-import csv
 import logging
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import resources
 from pathlib import Path
 
+from pdwkit.dfs_signals import read_signals
 from pdwkit.emitters import Emitter, Span
 from pdwkit.errors import PdwkitError
 from pdwkit.identify.corrections import Correction
@@ -203,8 +202,7 @@ def load_contents(path_or_name: str | Path) -> Contents:
     """Read a library file, or the built-in "dfs"."""
     if str(path_or_name) != BUILT_IN:
         return read_contents(Path(path_or_name))
-    table = (resources.files("pdwkit") / "dfs_signals.csv").read_text(encoding="utf-8")
-    return Contents(sheet_entries(list(csv.DictReader(table.splitlines())), BUILT_IN, quiet=True))
+    return Contents(sheet_entries(read_signals(), BUILT_IN, quiet=True))
 
 
 def _is_near(comparison: Comparison) -> bool:

@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+import tomllib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -159,6 +160,40 @@ def sheet_entries(
     if not entries:
         raise PdwkitError(f"{where}: has no emitters. Add a row for each emitter or mode.")
     return _with_clouds(entries)
+
+
+def toml_rows(text: str, where: str) -> list[dict[str, Any]]:
+    """Return the rows of a sheet that is written in TOML."""
+    try:
+        return _rows_in(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise PdwkitError(
+            f"{where}: is not TOML ({error}). Put text in quotes, and write a range as [200, 500]."
+        ) from error
+
+
+def _rows_in(table: Mapping[str, Any], *path: str) -> list[dict[str, Any]]:
+    """Return a row for each table without tables, which inherits the values above it.
+
+    A table's own key, as in ["Harbour radar".search], is its name, and the next one its mode.
+    """
+    values: dict[str, Any] = {}
+    below: list[dict[str, Any]] = []
+    for key, value in table.items():
+        if isinstance(value, dict) and value.keys() <= {"min", "max"}:
+            values |= {f"{key} {end}": number for end, number in value.items()}
+        elif isinstance(value, dict):
+            below += _rows_in(value, *path, key)
+        elif isinstance(value, list) and value and all(isinstance(x, dict) for x in value):
+            below += [row for item in value for row in _rows_in(item, *path)]
+        else:
+            values[key] = value
+    if not below:
+        return [dict(zip(("name", "mode"), path, strict=False)) | values]
+    if "name" in values:
+        # Under a named emitter, a table's name is that of a mode.
+        below = [{"mode": row.get("name")} | row | {"name": values["name"]} for row in below]
+    return [values | row for row in below]
 
 
 def _words(header: str) -> list[str]:

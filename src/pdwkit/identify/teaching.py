@@ -3,7 +3,6 @@
 import difflib
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal
 
 from pdwkit.emitters import Emitter
 from pdwkit.errors import PdwkitError
@@ -11,9 +10,8 @@ from pdwkit.identify.adaptation import adapt
 from pdwkit.identify.library import Library
 from pdwkit.identify.signatures import MAIN_PARAMETERS, SiteParameter, signatures_of
 from pdwkit.identify.storage import Contents, Entry
+from pdwkit.identities import AdaptMethod
 from pdwkit.readings import FrequencyKind
-
-AdaptMethod = Literal["match", "tradaboost", "em", "online", "online-tradaboost", "transfer"]
 
 
 def teach(

@@ -1,18 +1,15 @@
 """Bursts of the public radar test signals, drawn from the table in `dfs_signals.csv`."""
 
-import csv
 import functools
 import math
-from importlib.resources import files
 
 import numpy as np
 from numpy.random import Generator
 
+from pdwkit.dfs_signals import Signal, read_signals
 from pdwkit.errors import UsageError
 from pdwkit.simulate.draws import evenly, one_of
 from pdwkit.simulate.modes import US_PER_S, TrueMode, smooth, stepped
-
-Signal = dict[str, str]
 
 # What the table's columns cannot say. FCC 1 has as many pulses as fill a fixed time, and FCC 5 is
 # a string of short bursts, each with its own width and interval.
@@ -24,8 +21,7 @@ _FCC_5_US = 12e6
 @functools.cache
 def find_signals(prefix: str) -> list[Signal]:
     """Return the signals whose names start with `prefix`, or all for "any"."""
-    lines = (files("pdwkit") / "dfs_signals.csv").read_text(encoding="utf-8").splitlines()
-    signals = list(csv.DictReader(lines))
+    signals = read_signals()
     found = [s for s in signals if prefix == "any" or s["name"].startswith(prefix)]
     if not found:
         names = ", ".join(signal["name"] for signal in signals)

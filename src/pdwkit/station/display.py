@@ -19,6 +19,7 @@ from pdwkit.live.sightings import Sighting
 from pdwkit.pipeline import Pipeline
 from pdwkit.report.table import Column, emitter_columns
 from pdwkit.report.terminal import layout, print_table, print_text
+from pdwkit.stdout import drop_stdout
 
 _REDRAW_S = 0.25
 _MOVABLE = ("pa_db", "sensor", "pw_us", "rf_pattern", "identity")
@@ -47,7 +48,7 @@ def _writing(display: Display) -> Iterator[None]:
             os.fstat(sys.stdout.fileno()).st_mode
         )
         display.is_closed = True
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        drop_stdout()
         if not (has_hung_up or isinstance(error, BrokenPipeError)):
             raise PdwkitError(
                 f"stdout: cannot be written ({error.strerror}). Send the events elsewhere."
