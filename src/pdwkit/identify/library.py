@@ -1,14 +1,13 @@
 """Naming emitters from a library."""
 
-import csv
 import logging
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import resources
 from pathlib import Path
 
+from pdwkit.dfs_signals import read_signals
 from pdwkit.emitters import Emitter, Span
 from pdwkit.errors import PdwkitError
 from pdwkit.identify.corrections import Correction
@@ -65,6 +64,11 @@ class Library:
 
             self._voter = Voter(self.entries)
 
+    @property
+    def chooses_correction(self) -> bool:
+        """Whether the emitters decide among corrections, since no receiver was named."""
+        return len(self._corrections) > 1
+
     def identify(
         self, emitters: Sequence[Emitter], frequency_kind: FrequencyKind | None
     ) -> list[Identity]:
@@ -94,7 +98,7 @@ class Library:
                 for name, correction in self._corrections.items()
             }
             best = max(trials, key=lambda name: sum(i.status != "unknown" for i in trials[name]))
-            if best != NO_RECEIVER and len(trials) > 1:
+            if best != NO_RECEIVER and self.chooses_correction:
                 self._tell(
                     f"Using the library's correction for receiver {best!r}, which fits best."
                     " --receiver chooses another, or none."
@@ -198,8 +202,7 @@ def load_contents(path_or_name: str | Path) -> Contents:
     """Read a library file, or the built-in "dfs"."""
     if str(path_or_name) != BUILT_IN:
         return read_contents(Path(path_or_name))
-    table = (resources.files("pdwkit") / "dfs_signals.csv").read_text(encoding="utf-8")
-    return Contents(sheet_entries(list(csv.DictReader(table.splitlines())), BUILT_IN, quiet=True))
+    return Contents(sheet_entries(read_signals(), BUILT_IN, quiet=True))
 
 
 def _is_near(comparison: Comparison) -> bool:

@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+import tomllib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ import numpy as np
 from pdwkit.emitters import PriPattern, RfPattern
 from pdwkit.errors import PdwkitError
 from pdwkit.identify.matching import drift
-from pdwkit.identify.sheet_cells import cell_numbers, cell_pattern, cell_text, is_blank
+from pdwkit.identify.sheet_cells import cell_numbers, cell_pattern, cell_text, is_blank, unit_meant
 from pdwkit.identify.signatures import (
     MAIN_PARAMETERS,
     SITE_PARAMETERS,
@@ -23,19 +24,20 @@ from pdwkit.identify.signatures import (
     Value,
 )
 from pdwkit.identify.storage import Entry
-from pdwkit.scales import FREQUENCY_MHZ, TIME_US, USUAL_TIMES
+from pdwkit.scales import ANGLE_DEG, FREQUENCY_MHZ, TIME_US
 
-_TO_MHZ = {unit.lower(): float(worth) for unit, worth in FREQUENCY_MHZ.items()}
-_TO_US = {unit: float(TIME_US[unit]) for unit in USUAL_TIMES}
-_TO_US |= {"sec": _TO_US["s"], "usec": _TO_US["us"]}
+_TO_MHZ = {unit: float(worth) for unit, worth in FREQUENCY_MHZ.items()}
+# In a sheet, "min" is the low end of a range.
+_TO_US = {unit: float(worth) for unit, worth in TIME_US.items() if unit != "min"}
+_TO_DEG = {unit: float(worth) for unit, worth in ANGLE_DEG.items()}
 # A quantity's parameter, its units, and the unit to suggest. A rate is read in MHz, or 1 / µs.
 _QUANTITIES: dict[str, tuple[Parameter, dict[str, float], str]] = {
     "rf": ("rf_mhz", _TO_MHZ, "mhz"),
     "pw": ("pw_us", _TO_US, "us"),
     "pri": ("pri_us", _TO_US, "us"),
-    "prf": ("pri_us", _TO_MHZ | {"pps": _TO_MHZ["hz"]}, "hz"),
-    "pa": ("pa_db", {"db": 1.0, "dbm": 1.0, "": 1.0}, "db"),
-    "aoa": ("aoa_deg", {"deg": 1.0, "": 1.0}, "deg"),
+    "prf": ("pri_us", _TO_MHZ | {"pps": _TO_MHZ["Hz"]}, "hz"),
+    "pa": ("pa_db", {"dB": 1.0, "": 1.0}, "db"),
+    "aoa": ("aoa_deg", _TO_DEG | {"": 1.0}, "deg"),
     "pulses": ("pulses", {"": 1.0}, ""),
 }
 _SYNONYMS = {
@@ -160,6 +162,40 @@ def sheet_entries(
     return _with_clouds(entries)
 
 
+def toml_rows(text: str, where: str) -> list[dict[str, Any]]:
+    """Return the rows of a sheet that is written in TOML."""
+    try:
+        return _rows_in(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise PdwkitError(
+            f"{where}: is not TOML ({error}). Put text in quotes, and write a range as [200, 500]."
+        ) from error
+
+
+def _rows_in(table: Mapping[str, Any], *path: str) -> list[dict[str, Any]]:
+    """Return a row for each table without tables, which inherits the values above it.
+
+    A table's own key, as in ["Harbour radar".search], is its name, and the next one its mode.
+    """
+    values: dict[str, Any] = {}
+    below: list[dict[str, Any]] = []
+    for key, value in table.items():
+        if isinstance(value, dict) and value.keys() <= {"min", "max"}:
+            values |= {f"{key} {end}": number for end, number in value.items()}
+        elif isinstance(value, dict):
+            below += _rows_in(value, *path, key)
+        elif isinstance(value, list) and value and all(isinstance(x, dict) for x in value):
+            below += [row for item in value for row in _rows_in(item, *path)]
+        else:
+            values[key] = value
+    if not below:
+        return [dict(zip(("name", "mode"), path, strict=False)) | values]
+    if "name" in values:
+        # Under a named emitter, a table's name is that of a mode.
+        below = [{"mode": row.get("name")} | row | {"name": values["name"]} for row in below]
+    return [values | row for row in below]
+
+
 def _words(header: str) -> list[str]:
     plain = re.sub(r"[^a-z0-9]+", " ", header.lower().replace("µ", "u").replace("μ", "u"))
     for phrase, meaning in _PHRASES.items():
@@ -183,7 +219,7 @@ def _column(header: str, where: str) -> _Column | None:
     [quantity] = quantities
     _, units, usual = _QUANTITIES[quantity]
     others = words - quantities - parts - {"offset", "range"}
-    unit = " ".join(others)
+    unit = unit_meant(" ".join(others))
     if unit in units or not unit:
         return _Column(header, quantity, units.get(unit), "".join(parts), "offset" in words)
     if unit in _TO_MHZ | _TO_US:
