@@ -16,7 +16,8 @@ from pdwkit.identify.learners import guess_names
 from pdwkit.identify.library import Library
 from pdwkit.identify.signatures import signatures_of
 from pdwkit.identify.storage import Contents
-from pdwkit.identify.teaching import AdaptMethod, adapt_to, teach
+from pdwkit.identify.teaching import adapt_to, teach
+from pdwkit.identities import AdaptMethod
 from pdwkit.simulate import EmitterSpec, Scene, draw_emitters, simulate
 from pdwkit.simulate.scene import PRI_PATTERNS, RF_PATTERNS
 

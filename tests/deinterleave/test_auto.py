@@ -3,9 +3,12 @@ import polars as pl
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from pdwkit.deinterleave.auto import table
+from pdwkit.deinterleave.auto import rounds, steady, table
+from pdwkit.deinterleave.auto.assign import assign
 from pdwkit.deinterleave.auto.cycle_search import CycleSearch
 from pdwkit.deinterleave.auto.cycles import Cycle, follow
+from pdwkit.deinterleave.auto.gates import GATE
+from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.sorter import KEPT_WAITING
 from pdwkit.deinterleave.sorter import Sorter
 from pdwkit.evaluate.scores import score
@@ -352,9 +355,38 @@ def test_twins_at_round_intervals_are_no_stagger(rng, intervals):
     assert_sorted(mix([emitter(rng, times, lost=0.05) for times in trains]))
 
 
+@pytest.mark.parametrize("intervals", [(250, 1000), (250, 3000), (400, 1000), (300, 700)])
+def test_arrival_times_alone_part_round_intervals(rng, intervals):
+    trains = [np.arange(47 + 109 * k, 3e6, each) for k, each in enumerate(intervals)]
+    assert_sorted(mix([emitter(rng, times, lost=0.05) for times in trains], columns=()))
+
+
+@pytest.mark.parametrize("columns", [FEATURES, ()])
 @pytest.mark.parametrize("levels", [(100.0, 300.0, 400.0), (120.0, 700.0, 450.0, 930.0, 610.0)])
-def test_an_uneven_stagger_is_one_emitter(rng, levels):
-    assert_sorted(mix([emitter(rng, cycle(rng, levels, 1e6), lost=0.05)]))
+def test_an_uneven_stagger_is_one_emitter(rng, levels, columns):
+    pulses, _ = mix([emitter(rng, cycle(rng, levels, 1e6), lost=0.05)], columns=columns)
+    assert np.mean(final_labels(pulses) == 0) > 0.999
+
+
+def test_a_cycle_that_lacks_a_level_is_not_followed(rng, monkeypatch):
+    times = np.concatenate(
+        [cycle(rng, [950.0, 1100, 1020, 1230, 870], 6e4, 4e6 * k) for k in (0, 1)]
+    )
+    piece = Piece.of(mix([emitter(rng, times)])[0], np.zeros(4))
+    assert sum(len(members) for members, _ in steady.timed_bursts(piece, 6)) == len(times)
+    lacking = Cycle(np.array([950.0, 2120, 1230, 870]), np.full(4, 0.1), 0.05)
+    monkeypatch.setattr(steady, "_cycle_of", lambda *_: lacking)
+    assert steady.timed_bursts(piece, 6) == []
+
+
+def test_a_gate_regains_the_tails_that_discovery_trimmed(rng):
+    pulses, _ = mix([emitter(rng, cycle(rng, [500.0], 2e5))])
+    pool, gates = Piece.of(pulses, np.zeros(4)), np.zeros(1, GATE)
+    core = pool[np.flatnonzero(np.abs(pulses.features[:, 1] - 1) < 0.022)]
+    gates["background"] = -10
+    rounds._start(gates, 0, core)
+    rounds._regain_tails(gates, [len(core)], pulses, pool, 6)
+    assert np.mean(assign(gates, pulses) == 0) > 0.99
 
 
 def test_coarsely_rounded_noise_is_no_emitter(rng):

@@ -65,6 +65,28 @@ def test_a_change_in_one_thing_is_a_mode(change):
     assert counts == pytest.approx(np.bincount(after[pulses.rows]), abs=10)
 
 
+@pytest.mark.parametrize("fade", [slice(0, 4000), slice(4000, None), slice(0, 0)])
+@pytest.mark.parametrize("intervals", [[500.0], STAGGER])
+def test_losses_are_those_of_the_whole_train_without_its_silences(fade, intervals):
+    rng, intervals_us = np.random.default_rng(2), np.resize(intervals, 40_000)
+    intervals_us[20_000] += 5e6
+    chances = np.full(len(intervals_us), 0.05)
+    chances[fade] = 0.3
+    kept = rng.random(len(chances)) >= chances
+    found = describe_one(received(intervals_us, lost=0)[kept])
+    assert found.lost_share == pytest.approx(1 - kept.mean(), abs=0.004)
+
+
+def test_with_most_pulses_lost_a_stable_interval_is_right_or_unknown():
+    rng, found = np.random.default_rng(4), []
+    for _ in range(150):
+        toa_us = 870 * np.flatnonzero(rng.random(800) >= 0.6)
+        found.append(describe_one(Pulses.of(toa_us + rng.normal(0, 0.03, len(toa_us)))).pri_us)
+    known = [pri_us for pri_us in found if pri_us]
+    assert len(known) >= 145
+    assert known == pytest.approx([870] * len(known), abs=0.05)
+
+
 def test_no_pattern_is_cut_into_modes():
     assert [len(describe_one(t.pulses).modes) for t in trains(1, 5000, 0.2, 0.05)] == [1] * 56
 

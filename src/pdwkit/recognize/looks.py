@@ -26,6 +26,8 @@ _FEW_FLAWS = 0.1
 _ONE_FREQUENCY_SHARE = 0.001
 # A receiver's timing noise is taken to be under this share of the interval.
 STEADY_SHARE = 0.001
+# No noise spreads a stable interval by this share of it.
+_WIDEST_NOISE_SHARE = 0.2
 
 Draft = dict[str, Any]
 """The fields of a `Description` that are known so far."""
@@ -58,7 +60,7 @@ def examine(looks: list[Look], model: PatternModel) -> list[Look]:
     for look, verdict, pri, rf, blind in zip(looks, verdicts, *study.fits(), coarse, strict=True):
         look.known, look.pri, look.rf = {"pulses": len(look), **vars(verdict)}, pri, rf
         _add_frequencies(look)
-        if blind:
+        if blind or (pri and verdict.pri_pattern == "stable" and _scatters(pri)):
             look.known |= {"pri_pattern": "unknown", "pri_confidence": None}
 
     aligned, shares = study.aligned, study.aligned.shares()
@@ -75,6 +77,11 @@ def examine(looks: list[Look], model: PatternModel) -> list[Look]:
             if len(links_us) >= 8 or np.ptp(links_us) < 0.02 * mean_us:
                 look.known["pri_us"] = mean_us
     return looks
+
+
+def _scatters(intervals: Fits) -> bool:
+    """With most pulses lost, gaps of several intervals may have been taken for single ones."""
+    return intervals.sd > max(_WIDEST_NOISE_SHARE * intervals.mean, 2 * intervals.floor)
 
 
 def _as_pulses(table: FloatArray) -> Pulses:
@@ -98,6 +105,8 @@ def _intervals(fits: Fits, pattern: str, mean_us: float, whole: bool) -> Draft:
         return _intervals(fits, "stable", mean_us, whole)
     # The mean of the intervals that were sent, unless they are a part that could mislead.
     own = pattern != "stagger" and (whole or pattern in ("stable", "jitter"))
+    # Among many lost pulses a gap may be miscounted, which the single intervals then show.
+    own &= pattern != "stable" or abs(mean_us - fits.mean) <= fits.sd
     framed = shape.levels and shape.period_pulses and shape.mean
     return {
         "pri_pattern": pattern,

@@ -28,6 +28,7 @@ _PRI_SHARE, _PW_SHARE, _NOISE_SDS = 0.01, 0.12, 5.0
 # An oscillator may drift by this much over a long capture.
 _DRIFT_SHARE, _DRIFT_MHZ = 2e-5, 0.003
 _LEAST_CHANNEL_SHARE = 0.04
+_SAME_LOSS, _LONGEST_LOSS_PULSES = 0.02, 8
 # Stays that differ in one steady value alone are hops or dwells if there are this many of them,
 # and dwells only if they are no longer than this.
 _LEAST_HOPS, _LEAST_DWELLS, _LONGEST_DWELL_PULSES = 5, 6, 400
@@ -103,7 +104,24 @@ def _mode(track: Track, group: Sequence[int], described: Sequence[Description]) 
         "aoa_deg": _typical_bearing(sample[:, AOA]),
         "scan_period_us": scan_period_us(track.envelope, run, lead) if track.envelope else None,
     }
+    if len(spans) == 1 and not overall["scan_period_us"]:
+        overall["lost_share"] = _lost_share(lead, run[-lead.pulses :, TOA], sample[:, TOA], stride)
     return Mode(**vars(lead) | overall, spans_us=tuple(spans))
+
+
+def _lost_share(
+    look: Description, look_us: FloatArray, sample_us: FloatArray, stride: int
+) -> float | None:
+    """Carry the share lost among a few pulses over to all, of which every `stride`th is sampled."""
+    if stride == 1 or look.lost_share is None or not look.pri_us:
+        return look.lost_share
+    # Counting pulses against time will do if it does for the look: not among silences or noise.
+    if abs(1 - look.pri_us * (len(look_us) - 1) / np.ptp(look_us) - look.lost_share) > _SAME_LOSS:
+        return look.lost_share
+    gaps_us = np.diff(np.sort(sample_us))
+    pause_us = max(_LONGEST_LOSS_PULSES * look.pri_us, look.frame_us or 0)
+    heard_us = gaps_us[gaps_us <= 2 * median(gaps_us) + pause_us]
+    return max(1 - look.pri_us * stride / float(heard_us.mean()), 0.0)
 
 
 def _with_channels(hopper: Description, rf_mhz: FloatArray) -> Description:

@@ -8,6 +8,7 @@ from pdwkit.arrays import FloatArray
 from pdwkit.recognize import novelty
 from pdwkit.recognize.novelty import PIECE_PULSES, familiarity
 from pdwkit.recognize.scan import extend_envelope
+from pdwkit.timing.echoes import direct_pulses
 from pdwkit.tracks import TOA, Profile, Tally, Track, Visit, no_pulses
 
 # Holds two rounds of 16 levels of 64 pulses each.
@@ -41,8 +42,15 @@ def finished(track: Track) -> Track:
 def advance(track: Track, last: bool = False) -> None:
     """Give the waiting pulses to profiles: all if they are the `last`, else all but the newest."""
     table = _take_waiting(track)
-    if not len(table):
-        return
+    if (direct := direct_pulses(table[:, TOA], table[:, TOA + 1 :])) is not None:
+        ends_us = table.item(0, TOA), table.item(direct[-1], TOA)
+        _share_out(track, table[direct], last)
+        count_only(track, len(table) - len(direct), *ends_us)
+    elif len(table):
+        _share_out(track, table, last)
+
+
+def _share_out(track: Track, table: FloatArray, last: bool) -> None:
     track.envelope = extend_envelope(track.envelope, table)
     if not track.profiles:
         track.profiles.append(Profile(novelty.new_tally()))

@@ -14,8 +14,7 @@ from pdwkit.deinterleave.auto.kinship import kinship
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import (
     AMPLE_ORDER,
-    MIXED_SHARE,
-    clash_share,
+    is_mixed,
     order_evidence,
     repeats_intervals,
 )
@@ -74,7 +73,11 @@ def discover(
     if finds:
         return finds
     crowds = [crowd for crowd in crowds + small_crowds if not crowd.is_all_around]
-    return [find for crowd in crowds for find in judge.trains(judge.worth_timing(crowd))]
+    return [
+        find
+        for crowd in crowds
+        for find in judge.clocks(crowd) or judge.trains(judge.worth_timing(crowd))
+    ]
 
 
 def pulses_in(finds: list[Find]) -> int:
@@ -127,11 +130,9 @@ class _Judge:
     def _timed(self, piece: Piece) -> list[Find]:
         """Return the trains in a piece, if only a cycle keeps them from their like."""
         found = timed_bursts(piece, self.min_pulses) if self._is_past_burst(piece) else []
-        if not found and not self.search.crowded:
-            found = related_clocks(piece, self.min_pulses)
-        if found:
-            return [Find(piece[members], cycle) for members, cycle in found]
-        return self._rival_trains(piece) if clash_share(piece) >= MIXED_SHARE else []
+        if finds := [Find(piece[members], cycle) for members, cycle in found] or self.clocks(piece):
+            return finds
+        return self._rival_trains(piece) if is_mixed(piece) else []
 
     def _is_past_burst(self, piece: Piece) -> bool:
         """Only its timing tells a burst that is over from others like it."""
@@ -143,6 +144,10 @@ class _Judge:
         return bool(
             over and piece.is_burst and (piece.course is None or repeats_intervals(longest))
         )
+
+    def clocks(self, piece: Piece) -> list[Find]:
+        found = [] if self.search.crowded else related_clocks(piece, self.min_pulses)
+        return [Find(piece[members], cycle) for members, cycle in found]
 
     def trains(self, piece: Piece) -> list[Find]:
         trains = self.search.trains(piece.times, self.min_pulses, _MOST_TRAINS)

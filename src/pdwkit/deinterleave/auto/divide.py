@@ -8,7 +8,7 @@ from pdwkit.deinterleave.auto.density import find_humps
 from pdwkit.deinterleave.auto.overlap import two_trains
 from pdwkit.deinterleave.auto.pieces import BURST_PULSES, Piece
 from pdwkit.deinterleave.auto.rhythm import at_other_rates
-from pdwkit.deinterleave.auto.turns import may_be_one_train, rejoined
+from pdwkit.deinterleave.auto.turns import may_be_one_train, rejoined, rejoined_without_echoes
 from pdwkit.grouping import members_of
 from pdwkit.pulses import AOA, PA, PW, RF
 
@@ -63,6 +63,8 @@ def _cut(node: Piece, min_pulses: int) -> tuple[list[IntArray], bool]:
             parts = rejoined(node, axis, part_of, humps, min_pulses)
         else:
             parts = members_of(part_of, len(humps.humps))
+        if axis != AOA and len(parts) > 1:
+            parts = rejoined_without_echoes(node, axis, part_of, humps, min_pulses) or parts
         if len(parts) > 1 and humps.deep:
             return parts, False
         if len(parts) > 1:

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
+from pdwkit.batching import in_time_order
 from pdwkit.deinterleave.auto.assign import NO_GATE
 from pdwkit.deinterleave.auto.candidates import Candidates
 from pdwkit.deinterleave.auto.fitting import fit
@@ -15,7 +16,6 @@ from pdwkit.deinterleave.auto.kinship import Kinship, kinship
 from pdwkit.deinterleave.auto.pieces import BURST_PULSES, Piece
 from pdwkit.deinterleave.auto.step import Step, renumbered
 from pdwkit.deinterleave.auto.table import HISTORY_PULSES, GateTable
-from pdwkit.deinterleave.batches import in_time_order
 from pdwkit.deinterleave.outcome import Merge
 from pdwkit.grouping import members_of
 from pdwkit.pulses import Pulses

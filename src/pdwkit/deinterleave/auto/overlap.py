@@ -9,9 +9,8 @@ from pdwkit.deinterleave.auto.assign import assign
 from pdwkit.deinterleave.auto.fitting import fit
 from pdwkit.deinterleave.auto.gates import GATE
 from pdwkit.deinterleave.auto.pieces import Piece
-from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, scarcity_evidence
+from pdwkit.deinterleave.auto.rhythm import MIXED_SHARE, clash_share, is_mixed, scarcity_evidence
 from pdwkit.grouping import members_of
-from pdwkit.pulses import PW, Pulses
 
 _CUTS = np.array([0.05, 0.12, 0.25, 0.37, 0.5, 0.63, 0.75, 0.88, 0.95])
 _BY_CHANCE = (_CUTS**2 + (1 - _CUTS) ** 2).tolist()
@@ -29,7 +28,7 @@ def two_trains(node: Piece, members: IntArray, min_pulses: int) -> list[IntArray
     if (before := clash_share(piece)) < MIXED_SHARE:
         return []
     side, evidence = _rough_cut(piece)
-    if evidence < _LEAST_EVIDENCE:
+    if evidence < _LEAST_EVIDENCE or not is_mixed(piece):
         return []
     rough = [np.flatnonzero(side), np.flatnonzero(~side)]
     sides = _competed(piece, rough, min_pulses)
@@ -39,9 +38,7 @@ def two_trains(node: Piece, members: IntArray, min_pulses: int) -> list[IntArray
 
 
 def _competed(piece: Piece, sides: list[IntArray], min_pulses: int) -> list[IntArray]:
-    features = piece.points.T.copy()
-    features[:, PW] = np.exp(features[:, PW])
-    pulses = Pulses(np.arange(len(piece)), piece.times, features)
+    pulses = piece.as_pulses()
     for _ in range(_REFITS):
         if min(map(len, sides)) < min_pulses:
             return []

@@ -10,7 +10,7 @@ import numpy as np
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.axes import coordinates, middle, turn
 from pdwkit.deinterleave.auto.course import Course
-from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, Pulses
+from pdwkit.pulses import AOA, FULL_CIRCLE_DEG, PA, PW, Pulses
 
 # A feature describes a piece if at least this share of its pulses have it.
 KNOWN_SHARE = 0.5
@@ -56,6 +56,12 @@ class Piece:
     def last(self, count: int) -> Piece:
         """Return at most so many of the last pulses."""
         return self if len(self) <= count else self[np.arange(len(self) - count, len(self))]
+
+    def as_pulses(self) -> Pulses:
+        """Return its pulses, numbered from 0."""
+        features = self.points.T.copy()
+        features[:, PW] = np.exp(self.points[PW])
+        return Pulses(np.arange(len(self)), self.times, features)
 
     def known(self, axis: int) -> tuple[FloatArray, FloatArray] | None:
         """Return the times and values of a feature, if it describes this piece."""

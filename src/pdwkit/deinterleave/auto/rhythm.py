@@ -7,6 +7,7 @@ import numpy as np
 from pdwkit.arrays import FloatArray
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.jit import kernel
+from pdwkit.timing.echoes import direct_pulses
 
 # One emitter leaves a gap after each pulse. Two, or noise, put about 5 % of their intervals
 # under half of their tenth percentile.
@@ -29,6 +30,14 @@ def dead_time(piece: Piece) -> float:
 def clash_share(piece: Piece) -> float:
     """Return the share of intervals that are too short for one emitter."""
     return int(piece.intervals.searchsorted(dead_time(piece), "right")) / len(piece.intervals)
+
+
+def is_mixed(piece: Piece) -> bool:
+    """Say whether too many intervals are too short for one emitter and its echoes."""
+    if clash_share(piece) < MIXED_SHARE:
+        return False
+    direct = direct_pulses(piece.times, piece.as_pulses().features)
+    return direct is None or clash_share(piece[direct]) >= MIXED_SHARE
 
 
 def repeats_intervals(piece: Piece) -> bool:

@@ -33,6 +33,8 @@ _ROUNDS = 6
 _FIT_PULSES = 2048
 # A gate that takes this nearly as many pulses as it was made from needs no second fit.
 _SAME_SIZE = 0.002
+# One that takes this many times as many may still be too tight after it.
+_MUCH_GROWTH, _MOST_REFITS = 1.2, 2
 # A gate that lets in this share of noise takes pulses by their time, if that explains most.
 _NOISY_SHARE, _MOSTLY_NOISE = 0.02, 0.3
 
@@ -66,16 +68,10 @@ class Rounds:
             if not (sizes := self._add_gates(pool, finds) if finds else []):
                 break
             new = self.gates[-len(sizes) :]
-            # Discovery trims the tails off a piece; a first sorting gives them back.
-            places, refitted = assign(new.copy(), pulses), False
-            for number, members in enumerate(members_of(places, len(new))):
-                change = abs(len(members) / sizes[number] - 1)
-                if len(members) >= self.min_pulses and change > _SAME_SIZE:
-                    _start(new, number, pool[members[:_FIT_PULSES]])
-                    refitted = True
+            _regain_tails(new, sizes, pulses, pool, self.min_pulses)
             if final:
                 break
-            left = ((assign(new.copy(), pulses) if refitted else places) == NO_GATE).nonzero()[0]
+            left = (assign(new.copy(), pulses) == NO_GATE).nonzero()[0]
             pulses, pool = pulses[left], pool[left].as_pool()
         if len(self.gates) == known:
             return None
@@ -135,6 +131,23 @@ class Rounds:
                 kept[number], changed = False, True
         self.gates = self.gates[kept]
         return changed
+
+
+def _regain_tails(
+    gates: Gates, sizes: list[int], pulses: Pulses, pool: Piece, min_pulses: int
+) -> None:
+    """Discovery trims the tails off a piece; sorting the pool gives them back, some at a time."""
+    growing = dict(enumerate(sizes))
+    for _ in range(_MOST_REFITS):
+        taken, before, growing = members_of(assign(gates.copy(), pulses), len(gates)), growing, {}
+        for number, size in before.items():
+            members = taken[number]
+            if len(members) >= min_pulses and abs(len(members) / size - 1) > _SAME_SIZE:
+                _start(gates, number, pool[members[:_FIT_PULSES]])
+                if len(members) > _MUCH_GROWTH * size:
+                    growing[number] = len(members)
+        if not growing:
+            break
 
 
 def _start(

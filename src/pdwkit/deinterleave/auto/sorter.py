@@ -7,6 +7,7 @@ import numpy as np
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.deinterleave.auto.assign import NO_GATE, assign
 from pdwkit.deinterleave.auto.axes import rounding_steps
+from pdwkit.deinterleave.auto.copies import repeats
 from pdwkit.deinterleave.auto.cycle_search import CycleSearch
 from pdwkit.deinterleave.auto.fitting import fit
 from pdwkit.deinterleave.auto.merging import join_kin
@@ -14,7 +15,6 @@ from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.review import Review, suspects_among
 from pdwkit.deinterleave.auto.step import Step
 from pdwkit.deinterleave.auto.table import HISTORY_PULSES, GateTable
-from pdwkit.deinterleave.batches import repeats
 from pdwkit.deinterleave.outcome import Merge, Outcome, Split
 from pdwkit.pulses import FEATURES, NO_EMITTER, Pulses
 

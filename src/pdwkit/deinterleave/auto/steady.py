@@ -12,12 +12,15 @@ from pdwkit.deinterleave.auto.cycle_search import (
 from pdwkit.deinterleave.auto.cycles import Cycle, follow
 from pdwkit.deinterleave.auto.pieces import Piece
 from pdwkit.deinterleave.auto.rhythm import repeats_intervals
+from pdwkit.timing.rows import count_within
 
 _MOST_KINDS, _MOST_CLOCKS = 64, 4
 # The least shares of a piece that its trains explain, and of a clock's pulses that are heard.
 _EXPLAINED, _HEARD = 0.8, 0.7
 _SCATTER_GUESS = 1e-3
-_SAMPLE = 256
+_SAMPLE, _LEAST_TICKS = 256, 12
+# So many false pulses do not come at one place in a cycle.
+_LEAST_PASSED_OVER = 5
 
 Timed = list[tuple[IntArray, Cycle | None]]
 
@@ -35,6 +38,8 @@ def timed_bursts(piece: Piece, min_pulses: int) -> Timed:
         if (cycle := _cycle_of(piece[run], tick, min_pulses)) is not None:
             left = free.nonzero()[0]
             members = left[follow(piece.times[left], cycle, tick).members]
+            if _lacks_a_level(piece.times[left], piece.times[members], cycle, tick):
+                return []
         elif not found:
             return []
         if len(members) >= min_pulses:
@@ -42,6 +47,15 @@ def timed_bursts(piece: Piece, min_pulses: int) -> Timed:
             free[members] = False
     timed = sum(len(members) for members, cycle in found if cycle is not None)
     return found if timed > _EXPLAINED * len(piece) else []
+
+
+def _lacks_a_level(times: FloatArray, taken: FloatArray, cycle: Cycle, tick: float) -> bool:
+    """Say whether a cycle passes over pulses that keep coming at one place in it."""
+    others = np.setdiff1d(times, taken)
+    lags = others - np.append(-np.inf, taken)[taken.searchsorted(others)]
+    lags = np.sort(lags[lags < cycle.levels_us.max()])
+    alike = count_within(lags, ratio=1 + _SCATTER_GUESS, width=tick).max(initial=0)
+    return bool(alike >= max(_LEAST_PASSED_OVER, len(lags) / 3))
 
 
 def _cycle_of(burst: Piece, tick: float, min_pulses: int) -> Cycle | None:
@@ -63,15 +77,17 @@ def related_clocks(piece: Piece, min_pulses: int) -> Timed:
         return []
     times, tick = sample.times, clock_tick(piece.times)
     cycles: list[Cycle] = []
-    while len(times) > _SAMPLE // 10 and len(cycles) < _MOST_CLOCKS:
+    while len(times) >= _LEAST_TICKS and len(cycles) < _MOST_CLOCKS:
         if (clock := _fastest_clock(times, tick)) is None:
-            return []
+            break
         cycles.append(clock[1])
         times = np.delete(times, clock[0])
     levels = [float(cycle.levels_us[0]) for cycle in cycles]
+    if len(times) > _SAMPLE // 10 or not levels:
+        return []
     # One clock at twice another's rate makes three intervals, which may well be a stagger.
     ratio = max(levels) / min(levels)
-    if len(times) > _SAMPLE // 10 or ratio < 1.01 or (len(levels) == 2 and abs(ratio - 2) < 0.01):
+    if ratio < 1.01 or (len(levels) == 2 and abs(ratio - 2) < 0.01):
         return []
     found: Timed = []
     left = np.arange(len(piece))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
+from pdwkit.batching import in_time_order
 from pdwkit.deinterleave.auto.gates import GATE, Gates, is_blind
-from pdwkit.deinterleave.batches import in_time_order
 from pdwkit.grouping import grouped
 from pdwkit.jit import kernel
 from pdwkit.pulses import FEATURES, Pulses

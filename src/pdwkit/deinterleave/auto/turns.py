@@ -17,6 +17,7 @@ from pdwkit.deinterleave.auto.rhythm import (
 from pdwkit.grouping import members_of
 from pdwkit.jit import kernel
 from pdwkit.pulses import AOA, PA, RF
+from pdwkit.timing.echoes import WEAKER_DB, direct_pulses
 
 _LEAST_ORDER = 10.0
 # A stranger's pulses clash with a train's at about a third of their meetings, or more.
@@ -93,6 +94,31 @@ def rejoined(
     together[own] = True
     apart = [members[n] for n in range(len(humps.humps)) if n not in own]
     return [together[part_of].nonzero()[0], *apart] if own else apart
+
+
+def rejoined_without_echoes(
+    node: Piece, axis: int, part_of: IntArray, humps: Humps, min_pulses: int
+) -> list[IntArray]:
+    """Echoes hide that humps take turns. Return nothing if they do not, or there are no echoes."""
+    if _falls(node.points[PA], part_of) < max(min_pulses, MIXED_SHARE * len(node)):
+        return []
+    if (direct := direct_pulses(node.times, node.as_pulses().features)) is None:
+        return []
+    train, own = node[direct], part_of[direct]
+    found = np.bincount(own + 1, minlength=len(humps.humps) + 1)[1 : len(humps.humps) + 1]
+    if not (found.all() and may_be_one_train(train, own, humps)):
+        return []
+    parts = rejoined(train, axis, own, humps, min_pulses)
+    return [np.isin(part_of, own[members]).nonzero()[0] for members in parts]
+
+
+@kernel
+def _falls(levels_db: FloatArray, part_of: IntArray) -> int:
+    """Count the pulses that are much weaker than the one before, in the same part."""
+    count = 0
+    for i in range(1, len(part_of)):
+        count += (part_of[i] == part_of[i - 1]) & (levels_db[i - 1] - levels_db[i] > WEAKER_DB)
+    return count
 
 
 def _meetings(node: Piece, part_of: IntArray, parts: int) -> tuple[list[int], list[int]]:

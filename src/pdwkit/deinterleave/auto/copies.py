@@ -3,10 +3,7 @@
 import numpy as np
 
 from pdwkit.arrays import IntArray
-from pdwkit.batching import in_time_order
 from pdwkit.pulses import Pulses
-
-__all__ = ["in_time_order", "repeats"]
 
 
 def repeats(batch: Pulses) -> IntArray:
