@@ -1,6 +1,5 @@
 """A finite input from end to end: the streaming sorter, then a last pass over final labels."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +13,8 @@ from pdwkit.io.capture import Capture, open_capture
 from pdwkit.io.options import ReadOptions
 from pdwkit.options import from_keywords
 from pdwkit.progress import Progress, silent
-from pdwkit.pulses import NO_EMITTER, Pulses
-from pdwkit.recognize.describer import Describer
+from pdwkit.pulses import NO_EMITTER
+from pdwkit.recognize.describer import Describer, by_emitter
 from pdwkit.result import Output, Result
 from pdwkit.stages import Stages
 
@@ -58,8 +57,11 @@ def run_analysis(
 
     def describe(rows: Capture) -> tuple[Emitter, ...]:
         describer = Describer()
-        for pulses in _batches(rows, "Measuring", progress):
-            describer.add(pulses, labels.take(pulses.rows))
+        sizes = ((len(p), by_emitter(p, labels.take(p.rows))) for p in rows.batches())
+        done = 0
+        for size, tables in ahead(sizes, 2):
+            describer.take(tables)
+            progress("Measuring", done := done + size, rows.reading.rows)
         emitters = describer.emitters(model=stages.model)
         for key, codes in (("group", groups), ("sensor", sensors)):
             if codes is not None:
@@ -72,15 +74,6 @@ def run_analysis(
     return Result(labels, output.write(capture, labels, describe), capture)
 
 
-def _batches(capture: Capture, step: str, progress: Progress) -> Iterator[Pulses]:
-    """Yield each batch while the next are being read on another core."""
-    done = 0
-    for pulses in ahead(capture.batches(), 2):
-        yield pulses
-        done += len(pulses)
-        progress(step, done, capture.reading.rows)
-
-
 def _sorted(
     capture: Capture, stages: Stages, sensors: Codes | None, progress: Progress
 ) -> IntArray:
@@ -89,10 +82,12 @@ def _sorted(
         sorter = stages.new_sorter()
         if sensors is not None:
             ledger.next_sorter()
-        for pulses in _batches(capture, "Sorting", progress):
+        done = 0
+        for pulses in capture.batches_ahead():
             own = pulses if sensors is None else pulses[sensors[0][pulses.rows] == sensor]
             for outcome in sorter.push(own):
                 ledger.record(outcome)
+            progress("Sorting", done := done + len(pulses), capture.reading.rows)
         ledger.record(sorter.finish())
     return ledger.close()
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import polars as pl
 
-from pdwkit.ahead import ahead
 from pdwkit.arrays import IntArray
 from pdwkit.emitters import Emitter
 from pdwkit.io.capture import Capture
@@ -27,7 +26,7 @@ class Output:
         def page(copy: Capture, emitters: Sequence[Emitter]) -> str:
             from pdwkit.report.page import render_page
 
-            return render_page(copy.reading, emitters, ahead(copy.batches(), 2), labels)
+            return render_page(copy.reading, emitters, copy.batches_ahead(), labels)
 
         report = page if self.report else None
         return write_results(

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pdwkit.ahead import ahead
 from pdwkit.arrays import FloatArray, IntArray
 from pdwkit.io import columns as choice
 from pdwkit.io.clock import finite, origin_ns, wrap_note
@@ -63,6 +64,12 @@ class Capture:
         """
         with reading_errors(self.source.name, "a table"):
             yield from in_batches(self._in_order(self._as_they_come()))
+
+    def batches_ahead(self) -> Iterator[Pulses]:
+        """Yield the same, while the next are being made on another core."""
+        # polars reads ahead by itself, and a further thread would only get in its way.
+        scanned = isinstance(self._numbers, pl.LazyFrame) and self._in_order is iter
+        return self.batches() if scanned else ahead(self.batches(), 2)
 
     def table(self) -> pl.LazyFrame:
         """Return the input's own columns, in its own order."""

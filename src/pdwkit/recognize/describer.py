@@ -1,6 +1,6 @@
 """Labelled pulses in, described emitters out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import batched
 
@@ -40,28 +40,21 @@ class Describer:
 
     def add(self, pulses: Pulses, labels: IntArray) -> dict[int, int]:
         """Take pulses and the emitter of each, -1 for none. Return how many each emitter got."""
-        if not len(labels):
-            return {}
-        top = int(labels.max())
-        if top < 4 * len(labels):
-            ids, places = np.arange(-1, top + 1), np.add(labels, 1, dtype=np.int64)
-        else:  # a few large ids, as late in a stream
-            ids, places = np.unique(labels, return_inverse=True)
-        stops, table = np.zeros(len(ids), np.int64), np.empty((len(labels), 1 + len(FEATURES)))
-        _sort_by_place(pulses.toa_us, pulses.features, places, stops, table)
-        starts = np.append(0, stops[:-1])
-        present = (stops > starts) & (ids >= 0)
-        parts = [*zip(*(each[present].tolist() for each in (ids, starts, stops)), strict=True)]
-        for emitter, start, stop in parts:
+        tables = by_emitter(pulses, labels)
+        self.take(tables)
+        return {emitter: len(table) for emitter, table in tables.items()}
+
+    def take(self, tables: Mapping[int, FloatArray]) -> None:
+        """Take what `by_emitter` gave, perhaps on another thread."""
+        for emitter, table in tables.items():
             if (track := self.tracks.get(emitter)) is None:
                 track = self.tracks[emitter] = Track()
             # Steps fall at fixed counts, so the size of the blocks changes nothing.
-            while (full := start + WAITING_PULSES - track.waiting_pulses) < stop:
-                track.append(table[start:full])
+            while (room := WAITING_PULSES - track.waiting_pulses) < len(table):
+                track.append(table[:room])
                 advance(track)
-                start = full
-            track.append(table[start:stop])
-        return {emitter: stop - start for emitter, start, stop in parts}
+                table = table[room:]
+            track.append(table)
 
     def merge(self, source: int, target: int) -> None:
         """Give all of one emitter's pulses to another."""
@@ -95,6 +88,23 @@ class Describer:
                 _emitter, some, modes_of(tracks, model or default_model(), known), strict=True
             )
         return found
+
+
+def by_emitter(pulses: Pulses, labels: IntArray) -> dict[int, FloatArray]:
+    """Return a table of each emitter's pulses."""
+    if not len(labels):
+        return {}
+    top = int(labels.max())
+    if top < 4 * len(labels):
+        ids, places = np.arange(-1, top + 1), np.add(labels, 1, dtype=np.int64)
+    else:  # a few large ids, as late in a stream
+        ids, places = np.unique(labels, return_inverse=True)
+    stops, table = np.zeros(len(ids), np.int64), np.empty((len(labels), 1 + len(FEATURES)))
+    _sort_by_place(pulses.toa_us, pulses.features, places, stops, table)
+    starts = np.append(0, stops[:-1])
+    present = (stops > starts) & (ids >= 0)
+    parts = zip(*(each[present].tolist() for each in (ids, starts, stops)), strict=True)
+    return {emitter: table[start:stop] for emitter, start, stop in parts}
 
 
 def _emitter(number: int, modes: list[Mode]) -> Emitter:
