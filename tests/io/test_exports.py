@@ -9,21 +9,51 @@ import xlsxwriter
 
 from pdwkit.errors import PdwkitError
 
-GERMAN = ["Zeit [us]", "Frequenz [MHz]", "Breite [us]", "Pegel [dBm]", "Peilung [deg]"]
+SPANISH = ["Tiempo [us]", "Frecuencia [MHz]", "Ancho [us]", "Nivel [dBm]", "Rumbo [deg]"]
 
 
 def test_a_column_is_named_without_its_unit_below_a_title(clean, assert_clean, tmp_path):
-    table = clean[:, :5].rename(dict(zip(clean.columns, GERMAN, strict=False)))
-    (tmp_path / "a.csv").write_text("Messung;a;b;c;d\n" + table.write_csv(separator=";"))
-    names = {"toa": "Zeit", "rf": "frequenz", "pw": "Breite", "pa": "Pegel", "aoa": "Peilung"}
+    table = clean[:, :5].rename(dict(zip(clean.columns, SPANISH, strict=False)))
+    (tmp_path / "a.csv").write_text("Medida;a;b;c;d\n" + table.write_csv(separator=";"))
+    names = {"toa": "Tiempo", "rf": "frecuencia", "pw": "Ancho", "pa": "Nivel", "aoa": "Rumbo"}
     assert_clean(tmp_path / "a.csv", column=names)
 
 
 def test_unused_columns_are_pointed_out_with_options_that_work(clean, read, assert_clean):
-    table = clean[:, :5].rename(dict(zip(clean.columns, GERMAN, strict=False)))
-    notes = read(table, column=["toa=Zeit"])[1].notes
+    table = clean[:, :5].rename(dict(zip(clean.columns, SPANISH, strict=False)))
+    notes = read(table, column=["toa=Tiempo"])[1].notes
     offered = [shlex.split(note.partition("--column")[2].rstrip("."))[0] for note in notes]
-    assert_clean(table, column=["toa=Zeit", *offered])
+    assert_clean(table, column=["toa=Tiempo", *offered])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_without_a_time_the_error_has_an_option_for_each_field(clean, read, assert_clean, order):
+    table = clean[:, :5].rename(dict(zip(clean.columns, SPANISH, strict=False)))[SPANISH[::order]]
+    with pytest.raises(PdwkitError) as error:
+        read(table)
+    assert_clean(table, column=shlex.split(str(error.value).partition("--column")[2])[::2])
+
+
+def test_a_width_is_not_offered_as_the_time(clean, read):
+    with pytest.raises(PdwkitError, match=r"--column toa=NAME --column 'pw=Ancho \[us\]'$"):
+        read(clean.rename({"toa_us": "Tiempo", "pw_us": "Ancho [us]"}))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Zeit [µs];Frequenz [MHz];Pulsbreite [µs];Pegel [dBm];Peilung [°]",
+        "Temps (µs);Fréquence (MHz);Largeur d'impulsion (µs);Niveau (dBm);Azimut (°)",
+        "t_us;CF_MHz;Duration_us;RSSI;DF",
+    ],
+)
+def test_usual_names_need_no_option(clean, assert_clean, header):
+    assert_clean(clean.rename(dict(zip(clean.columns, header.split(";"), strict=False))))
+
+
+@pytest.mark.parametrize("name", ["df", "dF", "DF [%]", "DF (kHz)"])
+def test_a_frequency_step_or_a_duty_factor_is_no_bearing(clean, read, name):
+    assert name not in [use.column for use in read(clean.rename({"aoa_deg": name}))[1].columns]
 
 
 def test_peak_power_is_an_amplitude(clean, assert_clean):
@@ -53,9 +83,10 @@ def test_complex_samples_are_not_a_table(read, tmp_path):
         read(tmp_path / "a.npy")
 
 
-def test_units_in_cells_are_named_at_the_first_line(read, tmp_path):
-    (tmp_path / "a.csv").write_text("Time,Width\n0.5 ms,2 us\n1.5 ms,2 us\n2.5 ms,2 us\n")
-    with pytest.raises(PdwkitError, match=r"line 2.*0\.5 ms.*unit in the column's name"):
+@pytest.mark.parametrize("cell", ["0.5 ms", "5.0E-04 s", "0,5\u00a0µs", "\u22121 msec", "500ns"])
+def test_units_in_cells_are_named_at_the_first_line(read, tmp_path, cell):
+    (tmp_path / "a.csv").write_text(f"Time;Width\n{cell};2 us\n1.5 ms;2 us\n2.5 ms;2 us\n")
+    with pytest.raises(PdwkitError, match=r"line 2.*has a unit.*one unit in the column's name"):
         read(tmp_path / "a.csv")
 
 

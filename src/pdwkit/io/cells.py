@@ -7,6 +7,8 @@ from typing import Literal
 
 import polars as pl
 
+from pdwkit.spellings import unit_named
+
 Mark = Literal[".", ","]
 # Holds Unix time to the nanosecond, which a float cannot.
 EXACT = pl.Decimal(38, 9)
@@ -42,7 +44,7 @@ _NUMBERS = {
 }
 _POINT, _COMMA = (re.compile(form) for form in _NUMBERS.values())
 _MOMENT = re.compile(r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[./-]\d\d?[./-]\d{2,4}|\d\d?:\d\d:\d\d")
-_WITH_UNIT = re.compile(r"[+-]?[\d.,]+ ?([pnuµμm]?s|[kMG]?Hz|dB\w*|deg|°)")
+_WITH_UNIT = re.compile(rf"[+{_MINUS}-]?[\d.,]+(?:[eE][+-]?\d+)?\s*(\D+)")
 _LONG_DECIMAL = re.compile(r"\d{9,19}\.\d+")
 _ISO_FORMS = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "%#z")]
 # The years that nanoseconds in 64 bits can hold.
@@ -148,8 +150,11 @@ def first_fault(text: pl.Series) -> tuple[int, str] | None:
     if len(neither := (~(point | comma)).arg_true()):
         if _MOMENT.match(cells[neither[0]]):
             return neither[0], NOT_A_TIME
-        if _WITH_UNIT.fullmatch(cells[neither[0]]):
-            return neither[0], "is not a number. Put a unit in the column's name, not in its cells"
+        if (parts := _WITH_UNIT.fullmatch(cells[neither[0]])) and unit_named(parts[1]):
+            return neither[0], (
+                "has a unit in the cell, which cannot be read. "
+                "Save plain numbers, and give their one unit in the column's name or with --unit"
+            )
         return neither[0], "is not a number. Correct it or leave it blank"
     return None
 

@@ -45,15 +45,19 @@ def choose_columns(table: Table, options: ReadOptions, notes: list[str]) -> dict
             chosen[field] = best = best_named(table.name, field, names)
             if others := [name for name in names if name != best]:
                 notes.append(f"The {WORDS[field]} is column {quoted(best)}, not {listed(others)}.")
-    if "toa" not in chosen:
-        raise PdwkitError(f"{table.name}: {_no_time(table)}")
     unknown = [name for name, m in meanings.items() if not m and name not in chosen.values()]
+    likely: dict[str, str] = {}
     for field in (field for field in FIELDS if field not in chosen and field not in stated):
-        if likely := [name for name in unknown if _has_unit_of(field, name, table)]:
-            notes.append(
-                f"No column is known as the {WORDS[field]}. If it is {quoted(likely[0])}, "
-                f"add {option('column', f'{field}={likely[0]}')}."
-            )
+        if found := next((name for name in unknown if _may_hold(field, name, table)), None):
+            likely[field] = found
+            unknown.remove(found)
+    if "toa" not in chosen:
+        raise PdwkitError(f"{table.name}: {_no_time(table, likely)}")
+    notes += [
+        f"No column is known as the {WORDS[field]}. If it is {quoted(name)}, "
+        f"add {option('column', f'{field}={name}')}."
+        for field, name in likely.items()
+    ]
     return {field: chosen[field] for field in FIELDS if field in chosen}
 
 
@@ -68,9 +72,18 @@ def best_named(where: str, field: str, names: list[str]) -> str:
     return best[0]
 
 
-def _has_unit_of(field: str, column: str, table: Table) -> bool:
+def _may_hold(field: str, column: str, table: Table) -> bool:
+    """Return whether a column has a field's unit. Unlike a width, a time mostly rises."""
     unit = table.units.get(column) or unit_in(column, field)
-    return bool(unit and measures(unit, field))
+    if not (unit and measures(unit, field)):
+        return False
+    if field != "toa":
+        return True
+    first = table.frame.lazy().select(pl.nth(table.columns.index(column))).head(cells.SAMPLE_ROWS)
+    steps = (
+        cells.as_numbers(first.collect().to_series().cast(pl.String)).rank("min").cast(int).diff()
+    )
+    return 3 * (steps > 0).sum() >= 2 * steps.count()
 
 
 def choose_units(
@@ -204,13 +217,14 @@ def _nanoseconds(times: pl.Series) -> tuple[pl.Series, tuple[int, str] | None]:
     return parsed, (bad[0], cells.NOT_A_TIME) if len(bad) else None
 
 
-def _no_time(table: Table) -> str:
+def _no_time(table: Table, likely: dict[str, str]) -> str:
     if not table.headed:
         return (
             f"has {len(table.columns)} columns and no header. Name the arrival time and any other "
             "field by number, as in --column toa=1 --column rf=2"
         )
-    return (
-        f"none of the columns {listed(table.columns)} is known as the arrival time. "
-        "Name it with --column toa=NAME."
-    )
+    problem = f"none of the columns {listed(table.columns)} is known as the arrival time."
+    if not likely:
+        return f"{problem} Name it with --column toa=NAME."
+    named = (option("column", "=".join(pair)) for pair in ({"toa": "NAME"} | likely).items())
+    return f"{problem} Going by their units, add {' '.join(named)}"

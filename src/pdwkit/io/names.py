@@ -14,23 +14,32 @@ from pdwkit.spellings import unit_named
 # For each field, its names without spaces or fillers, from the most specific to the least.
 _NAMES = {
     "toa": (
-        "toa toatime timearrival arrivaltime arrival",
+        "toa toatime timearrival arrivaltime arrival ankunftszeit",
         "starttime timestart tstart timestamp risetimestamp",
-        "time t ts start datetime utc timeutc utctime unixtime timeunix epoch epochtime",
+        "time t ts start datetime utc timeutc utctime unixtime timeunix epoch epochtime zeit temps",
     ),
     "rf": (
         "rf cf fc rffreq freqrf radiofreq carrier carrierfreq freqcarrier centerfreq freqcenter",
-        "freq",
+        "freq frequenz fréquence frequence",
         "f freqoffset offsetfreq rfoffset dfreq",
     ),
-    "pw": ("pw pulsewidth pulseduration pulselength", "width duration pd", "dur length"),
+    "pw": (
+        "pw pulsewidth pulseduration pulselength pulsbreite impulsbreite largeurdimpulsion",
+        "width duration pd pulsdauer impulsdauer largeur durée",
+        "dur length",
+    ),
     "pa": (
         "pa amplitude amp ampl toplevel",
         "power pwr level peakpower peakpwr pkpower pkpwr peaklevel peakamplitude toppower "
-        "relativepower rssi magnitude mag signalstrength",
+        "relativepower rssi magnitude mag signalstrength pegel leistung niveau puissance",
         "sig signal strength",
     ),
-    "aoa": ("aoa doa anglearrival directionarrival", "bearing azimuth az lob", "angle direction"),
+    "aoa": (
+        "aoa doa anglearrival directionarrival",
+        "bearing azimuth az lob peilung azimut gisement",
+        "angle direction",
+        "df",
+    ),
 }
 _RANKS = {
     name: (field, rank)
@@ -70,6 +79,9 @@ def meaning(name: str) -> Meaning | None:
     for stem, unit in _readings(name):
         key = plain(stem).replace("frequency", "freq").replace("centre", "center")
         field, rank = _RANKS.get(key) or _RANKS.get(_FILLERS.sub("", key), ("", 0))
+        # With no unit, df may be a step in frequency, and DF (%) is a duty factor.
+        if key == "df" and not unit and name.strip() != "DF":
+            continue
         if field and (unit is None or measures(unit, field)):
             return Meaning(field, 0 if name.lower() in _OUR_OWN else rank, unit)
     return None
