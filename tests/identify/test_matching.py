@@ -190,6 +190,23 @@ def test_adapting_to_strangers_is_refused(seed):
     assert not contents.receivers
 
 
+def test_thin_evidence_asks_for_as_many_labels_as_it_lacks():
+    known = types(4, 0)
+    with pytest.raises(PdwkitError, match="Name 1 more with --label"):
+        adapt_to(contents_of(known), "roof", shifted(known), "carrier", {})
+    assert len(adapt_to(contents_of(known), "roof", shifted(known), "carrier", {0: "type 0"})) == 4
+
+
+@pytest.mark.parametrize(
+    ("taught", "heard", "words"), [(2, 7, "library 1 more.*--reference"), (7, 2, "3 emitters or")]
+)
+def test_thin_evidence_asks_for_no_label_that_cannot_be_given(taught, heard, words):
+    known, labels = types(7, 0), {0: "type 0", 1: "type 1"}
+    with pytest.raises(PdwkitError, match=words) as error:
+        adapt_to(contents_of(known[:taught]), "roof", shifted(known[:heard]), "carrier", labels)
+    assert "--label" not in str(error.value)
+
+
 def test_a_wrong_label_is_named(caplog):
     known = types(50, 0)
     labels = {0: "type 0", 1: "type 1", 2: "type 30"}

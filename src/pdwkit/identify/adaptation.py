@@ -52,12 +52,14 @@ def adapt(
     entries: Sequence[Entry],
     heard: Mapping[int, Signature],
     labels: Mapping[int, str],
-    guesses: Mapping[int, str] | None = None,
+    guesses: Mapping[int, str] | None,
+    spare_names: int,
 ) -> tuple[Correction, dict[int, Entry]]:
     """Return the correction, and the entry of each emitter that it rests on.
 
     `heard` and `labels` go by emitter id. With `guesses`, an unlabelled emitter can only be what
-    they say. Raises `PdwkitError` if the evidence is thin.
+    they say. Raises `PdwkitError` if the evidence is thin, and asks for no more labels than the
+    library has `spare_names`.
     """
     matcher = Matcher([entry.signature for entry in entries])
     prior = _prior(list(heard.values()), _LABELLED_REACH if labels else 1.0)
@@ -79,19 +81,27 @@ def adapt(
 
     refused = sorted(labels.keys() - set(pairs.emitter[best].tolist()))
     odd = ", ".join(f"{emitter}={labels[emitter]!r}" for emitter in refused)
-    clear = len(labels) - len(refused) >= _ENOUGH_LABELS or all(
-        support(best) >= support(rival) + _LEAD for rival in rivals
-    )
-    if refused and (2 * len(refused) >= len(labels) or support(best) < _LEAST_SUPPORT or not clear):
+    needed = max([_LEAST_SUPPORT, *(support(rival) + _LEAD for rival in rivals)])
+    lacking = min(needed - support(best), _ENOUGH_LABELS - len(labels) + len(refused))
+    if refused and (2 * len(refused) >= len(labels) or lacking > 0):
         raise PdwkitError(
             f"No correction was stored: no change of receiver explains the label {odd} along with"
             " the rest. Check it, or label other emitters."
         )
-    if support(best) < _LEAST_SUPPORT or not clear:
+    if lacking > 0:
+        remedy = f"Name {lacking} more with --label ID=NAME"
+        if len(heard) < _ENOUGH_LABELS:
+            remedy = f"Use a capture with {_ENOUGH_LABELS} emitters or more"
+        elif lacking > spare_names:
+            remedy = f"Teach the library {lacking - spare_names} more of them with `library add`"
+        if len(heard) > max(len(best), _ENOUGH_LABELS - 1):
+            remedy += (
+                ", or give --reference a result folder of the library's receiver that has more of"
+                " them"
+            )
         raise PdwkitError(
-            f"No correction was stored: the evidence is thin, as only {len(best)} of {len(heard)}"
-            " emitters agree on one, which chance can do. Name three with --label ID=NAME, or"
-            " give --reference a result folder of the library's receiver that has more of them."
+            f"No correction was stored: the evidence is thin. {len(best)} of {len(heard)} emitters"
+            f" agree on one, {len(labels)} of them labelled, which chance can do. {remedy}."
         )
     if refused:
         logging.getLogger("pdwkit").warning(

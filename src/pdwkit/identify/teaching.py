@@ -124,7 +124,8 @@ def adapt_to(
         from pdwkit.identify.learners import guess_names
 
         guesses = guess_names(method, entries, heard, labels)
-    contents.receivers[receiver], matched = adapt(entries, heard, labels, guesses)
+    spare = {entry.name for entry in contents.entries} - set(labels.values())
+    contents.receivers[receiver], matched = adapt(entries, heard, labels, guesses, len(spare))
     return matched
 
 
