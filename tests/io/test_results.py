@@ -148,6 +148,15 @@ def test_a_table_as_sigmf_is_valid_and_gives_the_same_pulses(clean, tmp_path, as
     assert_clean(tmp_path / "pulses.sigmf-meta")
 
 
+def test_a_sigmf_box_covers_the_sweep_of_a_chirp(tmp_path):
+    table = pl.DataFrame({"toa_us": [300, 200, 100], "chirp_mhz": [0.4, None, -0.2]})
+    capture = open_capture(table.with_columns(rf_mhz=2800.0, pw_us=80.0))
+    write_results(tmp_path, capture, LABELS, lambda _: EMITTERS, formats=["sigmf"])
+    boxes = json.loads((tmp_path / "pulses.sigmf-meta").read_text())["annotations"]
+    edges = [(box["core:freq_lower_edge"], box["core:freq_upper_edge"]) for box in boxes]
+    assert edges == [(2800e6 - half, 2800e6 + half) for half in (106_250, 6_250, 206_250)]
+
+
 def test_annotations_lie_on_the_samples_beside_them(tmp_path):
     samples = np.zeros(1000, np.complex64)
     samples[200:250] = 1

@@ -18,6 +18,7 @@ _VERSION = "1.2.0"
 _EXTENSION = {"name": "pdwkit", "version": "1.0.0", "optional": True}
 # A table has no samples, so its pulses are placed on a grid of nanoseconds.
 _NOMINAL_RATE_HZ = 1e9
+_SWEEP = "chirp_mhz"
 # These find samples in a file that is not SigMF. Our copy holds the samples alone.
 _PLACES = ("core:dataset", "core:header_bytes", "core:trailing_bytes", "core:metadata_only")
 
@@ -77,8 +78,9 @@ def _annotations(
 ) -> Iterator[pl.DataFrame]:
     names = {emitter.id: _label(emitter) for emitter in emitters}
     rf_mhz, pw_us = pl.col("rf_mhz"), pl.col("pw_us")
-    # A plain pulse fills a band of about one over its width.
-    half_band_mhz = (0.5 / pw_us).fill_null(0)
+    # A pulse fills a band of about one over its width, and a chirp its sweep as well.
+    sweep_mhz = pl.col(_SWEEP).abs().fill_nan(0).fill_null(0)
+    half_band_mhz = (0.5 / pw_us).fill_null(0) + sweep_mhz / 2
     keys = {
         "core:sample_start": pl.col("sample_start").round().cast(pl.Int64),
         "core:sample_count": pl.col("sample_count").round().cast(pl.Int64).clip(1).fill_null(1),
@@ -91,7 +93,9 @@ def _annotations(
         "pdwkit:pa_db": pl.col("pa_db"),
         "pdwkit:aoa_deg": pl.col("aoa_deg"),
     }
-    counted = None
+    counted = sweeps = None
+    if _SWEEP in capture.source.columns:
+        sweeps = capture.table().select(_SWEEP).collect().to_series().cast(float, strict=False)
     if capture.source.sigmf:
         count = "sample_count" if "sample_count" in capture.source.columns else pl.lit(1)
         counted = capture.table().select("sample_start", sample_count=count).collect()
@@ -103,6 +107,9 @@ def _annotations(
             block = block.with_columns(sample_start=starts, sample_count=pw_us * per_us)
         else:
             block = block.hstack(counted[pulses.rows])
+        block = block.with_columns(
+            pl.lit(0.0 if sweeps is None else sweeps[pulses.rows]).alias(_SWEEP)
+        )
         yield block.with_columns(emitter=labels[pulses.rows]).select(**keys)
 
 
