@@ -113,6 +113,24 @@ def test_options_that_make_no_sense_are_bad_usage(tmp_path, capsys, options, cau
     assert cause in "".join(capsys.readouterr())
 
 
+@pytest.mark.parametrize("command", [["train", *TINY], ["tune", "box", "--trials", 1]])
+def test_a_folder_stands_for_its_captures(tmp_path, labelled, capsys, command):
+    assert pdwkit(*command, tmp_path, "--out", tmp_path / "made") == 1
+    assert "no capture in it" in capsys.readouterr().err
+    labelled.rename({"train": "label"}).write_parquet(tmp_path / "a.parquet")
+    assert pdwkit(*command, tmp_path, "--out", tmp_path / "a.parquet") == 2
+    assert pdwkit(*command, tmp_path, "--out", tmp_path / "made") == 0
+
+
+def test_trains_that_each_start_at_zero_keep_their_times(tmp_path):
+    steps = pl.int_range(50)
+    columns = {"rf_mhz": 9410.0, "rf_pattern": pl.lit("fixed"), "pri_pattern": pl.lit("stable")}
+    written = [pl.select(toa_us=steps * (1000.0 + n), train=n, **columns) for n in range(20)]
+    pl.concat(written).write_csv(tmp_path / "a.csv")
+    trains = read_trains([tmp_path / "a.csv"], None, ReadOptions())
+    assert [each[0].toa_us.tolist() for each in trains] == [[*each["toa_us"]] for each in written]
+
+
 @pytest.mark.parametrize("command", [["train"], ["tune", "box"], ["tune", "model"]])
 def test_an_input_is_never_written_over(tmp_path, command):
     (tmp_path / "t.csv").write_text("toa_us\n1\n")

@@ -9,7 +9,14 @@ from cyclopts import Parameter
 
 from pdwkit.cli.parameters import DEFAULT_READING, Reading, Seed
 from pdwkit.cli.progress import progress_bar
-from pdwkit.cli.training_options import DEFAULT_DATA, AtLeastOne, TrainingData, changed, check_out
+from pdwkit.cli.training_options import (
+    DEFAULT_DATA,
+    AtLeastOne,
+    TrainingData,
+    captures,
+    changed,
+    check_out,
+)
 from pdwkit.errors import PdwkitError, UsageError
 from pdwkit.extras import needing
 from pdwkit.io.options import ReadOptions
@@ -39,8 +46,8 @@ def train(
     """Train a pattern model, for `pdwkit analyze --model`.
 
     Args:
-        files: Labelled trains: pulse columns, train, rf_pattern and pri_pattern. With no file and
-            only --out, the model that ships with pdwkit is rebuilt.
+        files: Labelled trains, or folders of them: pulse columns, train, rf_pattern and
+            pri_pattern. With no file and only --out, the shipped model is rebuilt.
         out: The model file to write. Its learning curves go beside it. If a recurrent model's
             training is stopped, the same command goes on from its last epoch.
         seed: Decides the simulated trains, the split and the first weights.
@@ -53,6 +60,7 @@ def train(
         learning_rate: Default: the preset's.
         epochs: Default: the preset's.
     """
+    files = captures(files)
     check_out(out, [*files, settings] if settings else files)
     given = (cell, preset, settings, hidden, layers, dense, learning_rate, epochs)
     if all(option is None for option in given):

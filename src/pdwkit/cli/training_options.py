@@ -75,6 +75,13 @@ def changed(settings: ModelSettings | None, **options: object) -> ModelSettings:
         raise UsageError(f"--{option}: {problem.replace('`', '')}.") from None
 
 
+def captures(named: Sequence[Path]) -> tuple[Path, ...]:
+    """Return the files, with each folder's captures in its place."""
+    from pdwkit.survey.plan import captures_at
+
+    return tuple(file for path in named for file in captures_at(path))
+
+
 def check_out(out: Path, inputs: Sequence[Path]) -> None:
     """Find out before the long work, not after it, that `out` cannot or must not be written."""
     from pdwkit.io.folders import check_writable

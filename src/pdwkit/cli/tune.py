@@ -9,7 +9,7 @@ from cyclopts import App
 
 from pdwkit.cli.parameters import DEFAULT_READING, Reading, Seed
 from pdwkit.cli.progress import progress_bar
-from pdwkit.cli.training_options import DEFAULT_DATA, AtLeastOne, TrainingData, check_out
+from pdwkit.cli.training_options import DEFAULT_DATA, AtLeastOne, TrainingData, captures, check_out
 from pdwkit.errors import UsageError
 from pdwkit.extras import needing
 from pdwkit.report.markdown import Table
@@ -44,7 +44,8 @@ def box(
     accuracy is 100. The same command goes on from the trials that are done.
 
     Args:
-        files: Captures whose true emitters are known. Without any, a scene is simulated.
+        files: Captures whose true emitters are known, or folders of them. Without any, a scene is
+            simulated.
         out: The settings file to write. Model settings that it holds are kept.
         truth: The column of true emitters; -1 or blank is none.
         scene: The scene to simulate, by name or as a TOML file. Default: paper.
@@ -56,6 +57,7 @@ def box(
     """
     if files and (scene or episodes):
         raise UsageError("--scene and --episodes simulate captures. Give them or files, not both.")
+    files = captures(files)
     kept = _existing(out, files)
     min_pulses, batch = min_pulses or kept.min_pulses, batch or kept.batch
     with needing("train"), progress_bar() as progress:
@@ -107,6 +109,7 @@ def model(
         trials: How many models to try, in all.
         seed: Decides the search, the simulated trains and the training.
     """
+    files = captures(files)
     kept, base = _existing(out, files), ModelSettings(cell, preset=preset)
     with needing("train"), progress_bar() as progress:
         from pdwkit.training.fit import Plan

@@ -25,7 +25,7 @@ def plan(files: Sequence[Path], out: Path | None, request: Request) -> list[Job]
     """
     request = _with_absolute_paths(request)
     names: dict[Path, str] = {}
-    for file in (each for named in files for each in _captures(named)):
+    for file in (each for named in files for each in captures_at(named)):
         names.setdefault(Path(os.path.abspath(file)), str(file))  # noqa: PTH100 - keeps links
     for path in [each for each in names if each.suffix == ".sigmf-data"]:
         if path.with_suffix(".sigmf-meta") in names:
@@ -50,7 +50,8 @@ def _check_apart(jobs: Sequence[Job]) -> None:
             )
 
 
-def _captures(path: Path) -> list[Path]:
+def captures_at(path: Path) -> list[Path]:
+    """Return a folder's captures, or else the path itself."""
     if not path.is_dir():
         return [path]
     found = [each for each in captures_in(path) if not is_summary(each)]

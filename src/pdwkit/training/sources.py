@@ -15,6 +15,8 @@ from pdwkit.grouping import members_of
 from pdwkit.io.capture import Capture, open_capture
 from pdwkit.io.messages import counted, quoted
 from pdwkit.io.options import ReadOptions
+from pdwkit.io.table import Table
+from pdwkit.io.tables import load_table
 from pdwkit.progress import Progress, silent
 from pdwkit.pulses import Pulses
 from pdwkit.simulate.scene import PRI_PATTERNS, RF_PATTERNS
@@ -54,8 +56,10 @@ def read_trains(
     """Read pulses that have a train column, and `rf_pattern` and `pri_pattern` columns."""
     trains = []
     for path in paths:
-        capture = open_capture(path, options, group_by=group_by)
-        pulses, groups, names = grouped_pulses(capture, group_by or _group_column(capture))
+        table = load_table(path, options)
+        apart = group_by or _group_column(table)
+        capture = open_capture(table, options, group_by=apart)
+        pulses, groups, names = grouped_pulses(capture, apart)
         parts = [pulses[members] for members in members_of(groups, len(names))]
         named = zip(names, parts, strict=True)
         usable = {name: part for name, part in named if len(part) >= CROP_PULSES[0]}
@@ -86,13 +90,13 @@ def grouped_pulses(capture: Capture, column: str) -> tuple[Pulses, IntArray, lis
     return pulses, codes[pulses.rows], values
 
 
-def _group_column(capture: Capture) -> str:
-    present = {column.strip().lower() for column in capture.source.columns}
+def _group_column(table: Table) -> str:
+    present = {column.strip().lower() for column in table.columns}
     for column in _GROUP_COLUMNS:
         if column in present:
             return column
     raise PdwkitError(
-        f'{capture.source.name}: there is no column "train". '
+        f'{table.name}: there is no column "train". '
         "Name the column that tells trains apart with --group-by."
     )
 
