@@ -79,6 +79,7 @@ class Pipeline:
         """Push chunks that a copy of `state.reader` has gone on to read."""
         state = self._running()
         start, state.reader = state.reader.rows, chunks[-1].reader
+        self._may_wrap = chunks[-1].may_wrap
         found, tellings = self._renamed(), self._sorted(chunks, start)
         if state.reader.rows - start >= _ROWS_WORTH_A_THREAD:
             tellings = ahead(tellings, _BATCHES_AHEAD)
@@ -178,7 +179,7 @@ class Pipeline:
     def _start(self, state: State) -> None:
         self.state, self._experts = state, Experts(state.options)
         self._step_rows = min(_STEP_ROWS, self._experts.stages.new_sorter().batcher.size)
-        self._trials = {}
+        self._trials, self._may_wrap = {}, False
 
     def _running(self) -> State:
         if self.state.finished:
@@ -227,7 +228,7 @@ class Pipeline:
             state.unusable_rows = []
             yield unusable
         for _, lane in sorted(state.lanes.items()):
-            yield from lane.step(self._experts, state.counts, last)
+            yield from lane.step(self._experts, state.counts, last, self._may_wrap)
 
     def _unusable(self) -> list[events.Labelled]:
         if not self.state.unusable_rows:

@@ -263,16 +263,34 @@ def test_a_fast_source_is_held_back_or_its_losses_counted(cannot_wait, monkeypat
     assert (len(received), queued.dropped_messages) == ((1000, 40) if cannot_wait else (5000, 0))
 
 
+def save_samples(path, pulses):
+    bursts = [Burst(1000 + 2500 * number, 100, 25, frequency=0.2) for number in range(pulses)]
+    samples = render(bursts, 2600 * pulses, np.random.default_rng(0)).view(np.float32)
+    path.write_bytes((127.5 + 4 * samples).round().astype("u1").tobytes())
+    return path
+
+
 def test_samples_on_stdin_give_the_emitter(tmp_path, capsys, monkeypatch):
-    bursts = [Burst(1000 + 2500 * number, 100, 25, frequency=0.2) for number in range(100)]
-    samples = render(bursts, 260_000, np.random.default_rng(0)).view(np.float32)
-    (path := tmp_path / "samples").write_bytes((127.5 + 4 * samples).round().astype("u1").tobytes())
-    with path.open() as file:
+    with save_samples(tmp_path / "samples", 100).open() as file:
         monkeypatch.setattr(sys, "stdin", file)
         events = stream(capsys, "-", "--format", "cu8", "--rate", "250k", "--centre", "433.92M")
     (emitter,) = events[-1]["emitters"]
     assert (emitter["pulses"], round(emitter["pri_us"])) == (100, 10_000)
     assert emitter["rf_mhz"] == pytest.approx(433.97, abs=1e-3)
+
+
+@pytest.mark.parametrize("pulses", [100, 255])
+def test_samples_that_start_again_are_not_said_to_wrap(pulses, tmp_path, capsys, monkeypatch):
+    options = ["--format", "cu8", "--rate", "250k", "--checkpoint", str(tmp_path / "state")]
+    for _ in range(2):
+        with save_samples(tmp_path / "samples", pulses).open() as file:
+            monkeypatch.setattr(sys, "stdin", file)
+            assert main(["stream", "-", *options]) == 0
+    printed = capsys.readouterr()
+    assert "wraps" not in printed.err
+    summary = json.loads(printed.out.splitlines()[-1])
+    assert (summary["clock_resets"], summary["late"]) == (1, 0)
+    assert [each["pulses"] for each in summary["emitters"]] == [2 * pulses]
 
 
 def test_a_terminal_gets_a_table(tmp_path, capsys, monkeypatch):
@@ -312,6 +330,29 @@ def test_a_source_of_bad_lines_alone_is_a_failure(tmp_path, capsys):
     (path := tmp_path / "a.csv").write_text("toa_us,pa_db\n1,(44)\n2,(45)\n")
     assert main(["stream", str(path)]) == 1
     assert '"pa_db" is "(44)"' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('// Site 4\n[{"toa_us":1},{"toa_us":2}]\n', "one JSON list"),
+        ('# Site 4\n\n# roof\n[\n{"toa_us":1},\n{"toa_us":2}\n]\n', "one JSON list"),
+        ('Site 4\n[{"toa_us":1},{"toa_us":2}]\n', "arrival time"),
+        ("permission denied\n", "arrival time"),
+        ('{"toa_us":1', "arrival time"),
+        ("no", "arrival time"),
+    ],
+)
+def test_text_that_is_no_table_is_a_failure(text, words, tmp_path, capsys):
+    (path := tmp_path / "a.txt").write_text(text)
+    assert main(["stream", str(path)]) == 1
+    assert words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("text", ["", "\n", "toa_us,rf_mhz\n"])
+def test_a_source_with_no_pulse_is_no_failure(text, tmp_path, capsys):
+    (path := tmp_path / "a.csv").write_text(text)
+    assert stream(capsys, path)[-1]["pulses"] == 0
 
 
 def test_killed_at_random_and_resumed_it_ends_as_an_unbroken_run(start, tmp_path, capsys):

@@ -49,10 +49,12 @@ class Chunk:
     """A table's usable rows, and the reader as it stood after them.
 
     If a column tells receivers apart, `codes` has each input row's index into `sensors`.
+    With `may_wrap`, a clock that goes back could have a period that the user has yet to give.
     """
 
     pulses: Pulses
     reader: ChunkReader
+    may_wrap: bool
     codes: IntArray | None = None
     sensors: tuple[Sensor, ...] = ()
 
@@ -118,7 +120,7 @@ class ChunkReader:
             if not (
                 (rows := row_count(table.frame)) and (name := sensor_column(table, self.options))
             ):
-                return Chunk(self.read(table), self.copy())
+                return Chunk(self.read(table), self.copy(), self._may_wrap(table))
             found, values = codes(table, name, rows)
         if len(receivers := {*self.receivers, *map(str, values)}) > MAX_SENSORS:
             raise PdwkitError(
@@ -126,7 +128,7 @@ class ChunkReader:
                 "limit for a stream. Check --sensor, or run a stream for each group of them."
             )
         pulses, self.receivers = self.read(table), sorted(receivers)
-        return Chunk(pulses, self.copy(), found, tuple(values))
+        return Chunk(pulses, self.copy(), self._may_wrap(table), found, tuple(values))
 
     def read(self, chunk: Any) -> Pulses:
         """Return a chunk's usable rows, in the order in which they came."""
@@ -164,7 +166,8 @@ class ChunkReader:
             if len(heard) > len(settled):
                 new = {f: name for f, name in heard.items() if f not in settled}
                 self._settle(table, block, new, dated, notes)
-            pulses = self._converted(block, times)
+            may_wrap = self._may_wrap(table)
+            pulses = self._converted(block, times) if may_wrap else self.converter.pulses(block)
         else:
             self.converter.rows += len(block)
             pulses = Pulses.of()
@@ -244,12 +247,13 @@ class ChunkReader:
                 check_one_sensor(table, column, list(dict.fromkeys([first, *values])))
         return seen
 
+    def _may_wrap(self, table: Table) -> bool:
+        return table.may_wrap and not self.options.clock
+
     def _converted(self, block: pl.DataFrame, times: FloatArray) -> Pulses:
         """Return a block's pulses, unwrapped from a first wrap among its finite `times` on."""
         converter = self.converter
-        if converter.reading.wrap_ticks or self.options.clock:
-            return converter.pulses(block)
-        if not (wrap := self._first_wrap(times)):
+        if converter.reading.wrap_ticks or not (wrap := self._first_wrap(times)):
             return converter.pulses(block)
         index, before, ticks = wrap
         row = np.flatnonzero(np.isfinite(floats(block["toa"])))[index]

@@ -90,6 +90,7 @@ def read_recording(source: Source, options: ReadOptions, progress: Progress = si
         name=name,
         frame=frame,
         fields=_FIELDS,
+        may_wrap=False,
         units={"toa_us": "us", "rf_mhz": "MHz", "pw_us": "us", "pa_db": "dB"},
         frequency_kind="carrier" if recording.stretches[0].centre_hz else "offset",
         time_zero_ns=recording.time_zero_ns,

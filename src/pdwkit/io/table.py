@@ -26,7 +26,8 @@ class Table:
     `fields` names the column of a field and `units` the unit of a column. `first_line` is the
     line of the first row, and `skipped` has the row that follows each line that is not a row.
     Times count from `time_zero_ns`. `sigmf` describes the recording that the pulses came from,
-    and `samples` yields its bytes. `files` are those that it was read from.
+    and `samples` yields its bytes. `files` are those that it was read from. Times that we counted
+    from samples never wrap, which `may_wrap` tells a stream.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Table:
     samples: Callable[[], Iterator[bytes]] | None = None
     notes: tuple[str, ...] = ()
     headed: bool = True
+    may_wrap: bool = True
     first_line: int | None = None
     skipped: Sequence[int] = ()
 

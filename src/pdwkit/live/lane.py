@@ -39,11 +39,13 @@ class Lane:
     herald: Herald
     arrived: list[Pulses] = field(default_factory=list)
 
-    def step(self, experts: Experts, counts: Counts, last: bool) -> Iterator[Telling]:
+    def step(
+        self, experts: Experts, counts: Counts, last: bool, may_wrap: bool
+    ) -> Iterator[Telling]:
         """Move the pulses that have arrived on. With `last`, every one gets its label."""
         ordered = self.order.push(self._arrivals(), last=last)
         self.arrived = []
-        if faults := list(_faults(ordered, counts)):
+        if faults := list(_faults(ordered, counts, may_wrap)):
             yield faults
         for outcome in _outcomes(self.sorter, ordered.parts, counts, last):
             yield self.herald.batch(outcome, self.sorter.remembered_ids().copy(), experts)
@@ -71,13 +73,11 @@ def _outcomes(sorter: Sorter, parts: list[Pulses], counts: Counts, last: bool) -
     counts.next_id = sorter.next_id
 
 
-def _faults(ordered: Ordered, counts: Counts) -> Iterator[events.Labelled]:
+def _faults(ordered: Ordered, counts: Counts, may_wrap: bool) -> Iterator[events.Labelled]:
+    advice = " If it wraps, give its period with --clock." * may_wrap
     for row in ordered.resets.tolist():
         counts.clock_resets += 1
-        text = (
-            f"The clock went back at row {row + 1:,}. Times go on from where they were. "
-            "If it wraps, give its period with --clock."
-        )
+        text = f"The clock went back at row {row + 1:,}. Times go on from where they were.{advice}"
         note_fault(text, counts.clock_resets - 1, counts.clock_resets)
     if len(late := ordered.late):
         counts.late += len(late)

@@ -128,6 +128,8 @@ class Decoder:
 
     def finish(self, name: str, options: ReadOptions) -> Iterator[Table]:
         """Yield what the end of the source completes."""
+        if self.start.strip():
+            yield from self.push(b"\n" * _MAGIC_BYTES, name, options)
         if self.samples:
             yield _of_samples(self.samples.finish(), name)
             self.samples = Extractor(self.samples.datatype, self.samples.rate_hz)
@@ -157,4 +159,5 @@ def _is_binary(start: bytes) -> bool:
 
 
 def _of_samples(pulses: pl.DataFrame, name: str) -> Table:
-    return Table(name=name, frame=pulses.select(_PULSE_COLUMNS), frequency_kind="offset")
+    frame = pulses.select(_PULSE_COLUMNS)
+    return Table(name=name, frame=frame, frequency_kind="offset", may_wrap=False)

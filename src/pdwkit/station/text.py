@@ -14,6 +14,7 @@ from pdwkit.errors import PdwkitError
 from pdwkit.io import cells, json_lines, limits
 from pdwkit.io.columns import choose_columns, is_dated, selected
 from pdwkit.io.grid import Grid
+from pdwkit.io.header import COMMENT_MARKS
 from pdwkit.io.layout import HEAD_BYTES, OVERFLOW, Layout, first_lines
 from pdwkit.io.messages import listed, quoted
 from pdwkit.io.options import NONE, ReadOptions
@@ -28,7 +29,7 @@ _LINES_WITHOUT_A_HEADER = 50
 _SAMPLE_BYTES = 1 << 15
 # A remark may name so many fields by chance, as "time and frequency locked" does.
 _FIELDS_BY_CHANCE = 2
-_JSON_LIST = re.compile(rb"\s*\[\s*\{")
+_JSON_LIST = re.compile(rf"\s*(?:(?:{'|'.join(COMMENT_MARKS)}).*\n\s*)*+\[\s*\{{".encode())
 _QUOTED_CELL = r'"[^"]*"'
 
 
@@ -76,6 +77,9 @@ class TextDecoder:
         for number, part in enumerate(parts, start=1):
             self.at_start |= number > 1
             yield from self._part(part, name, options, last or number < len(parts))
+        if last and self.layout and not self._schema:
+            # No row came to try the header on, and any line of text passes for one.
+            self._table(pl.DataFrame(schema=self.layout.text_schema), name, options)
 
     def cut(self, name: str) -> None:
         """Drop a line that has not ended, and expect a header. One that waits for rows is kept."""
