@@ -122,13 +122,15 @@ def test_a_folder_stands_for_its_captures(tmp_path, labelled, capsys, command):
     assert pdwkit(*command, tmp_path, "--out", tmp_path / "made") == 0
 
 
-def test_trains_that_each_start_at_zero_keep_their_times(tmp_path):
+def test_trains_that_each_start_at_zero_keep_their_times(tmp_path, caplog):
+    caplog.set_level("INFO", "pdwkit")
     steps = pl.int_range(50)
     columns = {"rf_mhz": 9410.0, "rf_pattern": pl.lit("fixed"), "pri_pattern": pl.lit("stable")}
     written = [pl.select(toa_us=steps * (1000.0 + n), train=n, **columns) for n in range(20)]
     pl.concat(written).write_csv(tmp_path / "a.csv")
     trains = read_trains([tmp_path / "a.csv"], None, ReadOptions())
     assert [each[0].toa_us.tolist() for each in trains] == [[*each["toa_us"]] for each in written]
+    assert not caplog.text
 
 
 @pytest.mark.parametrize("command", [["train"], ["tune", "box"], ["tune", "model"]])

@@ -139,11 +139,12 @@ def open_capture(
         numbers, dated = _numbers(table, columns)
         reading = understand(table, columns, options, dated, partial(_sample, numbers), notes)
         reading, found = _surveyed(numbers, reading)
-        if found.steps_back and options.clock != STEADY:
-            reading, found = _settle_clock(table, numbers, reading, found, options, group_by)
+        late = found.steps_back
+        if late and options.clock != STEADY:
+            reading, found, late = _settle_clock(table, numbers, reading, found, options, group_by)
         reading, found = _settle_origin(numbers, reading, found)
         capture = Capture(table, numbers, reading, found, sensor)
-        capture.note(notes + _findings(table, reading, found) + _shared_times(capture))
+        capture.note(notes + _findings(table, reading, found, late) + _shared_times(capture))
     return capture
 
 
@@ -202,8 +203,8 @@ def _settle_clock(
     found: Survey,
     options: ReadOptions,
     group_by: str | None,
-) -> tuple[Reading, Survey]:
-    """Undo the wraps and restarts of a clock that goes back."""
+) -> tuple[Reading, Survey, int]:
+    """Undo the wraps and restarts of a clock that goes back, and count the steps back left."""
     sensor = sensor_column(table, options)
     apart = sensor or group_by or next(filter(names_sensor, table.columns), None)
     parts = codes(table, table.column(apart), found.rows)[0] if apart else None
@@ -212,7 +213,7 @@ def _settle_clock(
         reading, found = _surveyed(numbers, settled)
     if sensor:
         clocks.check_each(reading)
-    return reading, found
+    return reading, found, clocks.steps_back(reading) if group_by else found.steps_back
 
 
 def _settle_origin(numbers: Frame, reading: Reading, found: Survey) -> tuple[Reading, Survey]:
@@ -226,7 +227,7 @@ def _settle_origin(numbers: Frame, reading: Reading, found: Survey) -> tuple[Rea
     return reading, found
 
 
-def _findings(table: Table, reading: Reading, found: Survey) -> list[str]:
+def _findings(table: Table, reading: Reading, found: Survey, late: int) -> list[str]:
     notes = []
     if found.timeless:
         notes.append(
@@ -237,9 +238,9 @@ def _findings(table: Table, reading: Reading, found: Survey) -> list[str]:
         notes.append(wrap_note(reading.wrap_ticks))
     if reading.restarts:
         notes.append(restart_note(table, reading.restarts))
-    if found.steps_back:
+    if late:
         notes.append(
-            f"Time goes back at {counted(found.steps_back, 'row')}. Pulses were sorted. "
+            f"Time goes back at {counted(late, 'row')}. Pulses were sorted. "
             "If the clock starts again there, say so with --clock."
         )
     return notes

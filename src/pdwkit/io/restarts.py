@@ -85,6 +85,11 @@ class Clocks:
                     f"each receiver's rows together, or add --clock {STEADY} if they are only late."
                 )
 
+    def steps_back(self, reading: Reading) -> int:
+        """Return how often time goes back, other than where one part follows another."""
+        times = self._times(reading)
+        return sum(int(np.sum(np.diff(times[run]) < 0)) for run in self._runs())
+
     def _times(self, reading: Reading) -> FloatArray:
         """Return each row's time in its own unit. A row with none has that of the row before."""
         converter, times = Converter(reading), np.empty(reading.rows)
