@@ -63,7 +63,7 @@ def _cut(node: Piece, min_pulses: int) -> tuple[list[IntArray], bool]:
             parts = rejoined(node, axis, part_of, humps, min_pulses)
         else:
             parts = members_of(part_of, len(humps.humps))
-        if axis != AOA and len(parts) > 1:
+        if len(parts) > 1 and not (axis == AOA and humps.deep):
             parts = rejoined_without_echoes(node, axis, part_of, humps, min_pulses) or parts
         if len(parts) > 1 and humps.deep:
             return parts, False
