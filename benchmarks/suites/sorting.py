@@ -1,8 +1,7 @@
 """Speed of the box kernel and of the whole analysis, beside the peers."""
 
-import subprocess
-import sys
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,7 +11,7 @@ import polars as pl
 from sklearn.cluster import DBSCAN
 
 import pdwkit
-from benchmarks.harness import print_race, print_table, race
+from benchmarks.harness import command, print_race, print_table, race
 from benchmarks.peers import paper_pipeline
 from pdwkit.deinterleave import box_dbscan
 from pdwkit.pulses import FEATURES
@@ -117,16 +116,16 @@ def large(size: int) -> None:
     scaled = peer_batches(frame)
     with TemporaryDirectory() as folder:
         frame.write_parquet(path := Path(folder, "crowded.parquet"))
-        command = [sys.executable, "-m", "pdwkit", "analyze", path, "--out", Path(folder, "out")]
+        # Each turn has a folder of its own: deleting an earlier result is the file system's work.
+        outs = (Path(folder, f"out-{turn}") for turn in count())
         seconds = race(
             {
                 "analyze in memory": lambda: pdwkit.analyze(frame),
-                "the command, Parquet to three files": lambda: subprocess.run(
-                    command, check=True, capture_output=True
-                ),
+                "the command, Parquet to three files": lambda: command(
+                    "analyze", path, "--out", next(outs)
+                )(),
                 "dbscan": lambda: [dbscan.DBSCAN(batch, 1.0, 10) for batch in scaled],
                 "only reading the Parquet file": lambda: pl.read_parquet(path),
-            },
-            rounds=2,
+            }
         )
     print_race(f"A crowded scene of {len(frame):,} pulses", seconds, len(frame))

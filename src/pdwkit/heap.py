@@ -30,7 +30,7 @@ def share_one_heap() -> None:
 
 
 def reuse_freed_arrays() -> None:
-    """Dask has glibc return each array to the system, which makes an analysis a third slower."""
+    """Have glibc keep freed arrays. Fresh pages slow an analysis, under Dask by a third."""
     _set(_MMAP_THRESHOLD, _LARGEST_KEPT_BYTES)
     _set(_TRIM_THRESHOLD, 2 * _LARGEST_KEPT_BYTES)
 

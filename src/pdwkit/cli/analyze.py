@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from pdwkit.cli.parameters import DEFAULT_ANALYSIS, DEFAULT_READING, Analysis, Reading
 from pdwkit.cli.progress import progress_bar
 from pdwkit.errors import UsageError
+from pdwkit.heap import reuse_freed_arrays
 from pdwkit.io.folders import check_writable
 
 
@@ -61,6 +62,7 @@ def analyze(
     from pdwkit.result import Output
     from pdwkit.stages import Stages
 
+    reuse_freed_arrays()
     output = None if out is None else Output(out, report, also)
     with progress_bar() as progress:
         result = run_analysis(files[0], reading, Stages(options), group_by, progress, output)
