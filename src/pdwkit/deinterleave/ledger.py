@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from pdwkit.arrays import IntArray
+from pdwkit.arrays import BoolArray, IntArray
 from pdwkit.deinterleave.outcome import Outcome
+from pdwkit.jit import kernel
 from pdwkit.pulses import NO_EMITTER
 
 _BLOCK_ROWS = 1 << 16
@@ -20,8 +21,9 @@ class Ledger:
 
     def record(self, outcome: Outcome) -> None:
         """Note one outcome."""
-        ids = outcome.labels
-        self._labels[outcome.rows] = self._shifted(ids) if self._first_id else ids
+        rows, leaving = outcome.batch.rows, outcome.leaving
+        leaving = np.ones(len(rows), np.bool_) if leaving is None else leaving
+        _enter(rows, outcome.batch_labels, leaving, self._first_id, self._labels)
         for split in outcome.splits:
             self._labels[split.rows] = self._first_id + split.target
         for merge in outcome.merges:
@@ -50,9 +52,15 @@ class Ledger:
             block[:] = numbered
         return self._labels
 
-    def _shifted(self, ids: IntArray) -> IntArray:
-        return np.where(ids < 0, NO_EMITTER, ids + self._first_id)
-
     def _highest_id(self) -> int:
         merged = (*self._merged_into, *self._merged_into.values())
         return max([int(self._labels.max(initial=NO_EMITTER)), *merged])
+
+
+@kernel
+def _enter(
+    rows: IntArray, ids: IntArray, leaving: BoolArray, first_id: int, labels: IntArray
+) -> None:
+    for i, row in enumerate(rows):
+        label = ids[i] + first_id * (ids[i] >= 0)
+        labels[np.uint64(row)] = label if leaving[i] else labels[np.uint64(row)]

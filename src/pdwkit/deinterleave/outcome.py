@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from pdwkit.arrays import IntArray
+from pdwkit.arrays import BoolArray, IntArray
 from pdwkit.pulses import Pulses
 
 
@@ -28,21 +28,21 @@ class Split:
 class Outcome:
     """Pulses that have their label, and changes to earlier labels: splits first, then merges.
 
-    They are those of `batch` that are `chosen`, or all of it. A file needs only their rows.
+    They are those of `batch` that are `leaving`, or all of it. A file has no need to pick them out.
     """
 
     batch: Pulses
-    labels: IntArray
+    batch_labels: IntArray
     splits: tuple[Split, ...] = ()
     merges: tuple[Merge, ...] = ()
-    chosen: IntArray | None = None
+    leaving: BoolArray | None = None
 
     @cached_property
     def pulses(self) -> Pulses:
-        """The pulses that the labels are of."""
-        return self.batch if self.chosen is None else self.batch[self.chosen]
+        """The pulses that have their label."""
+        return self.batch if self.leaving is None else self.batch[self.leaving]
 
-    @property
-    def rows(self) -> IntArray:
-        """Their input rows."""
-        return self.batch.rows if self.chosen is None else self.batch.rows.take(self.chosen)
+    @cached_property
+    def labels(self) -> IntArray:
+        """Their labels."""
+        return self.batch_labels if self.leaving is None else self.batch_labels[self.leaving]

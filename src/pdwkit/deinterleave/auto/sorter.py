@@ -80,11 +80,10 @@ class AutoSorter:
             expired, waiting = np.split(waiting, [self._expired(step.pulses.toa_us[waiting], last)])
             leaving[expired] = True
         self.waiting.append(step.pulses[waiting])
-        pulses, chosen = step.pulses, leaving.nonzero()[0]
         if len(copies):
-            labels = np.append(np.full(len(copies), NO_EMITTER), labels[chosen])
-            return Outcome(Pulses.join([copies, pulses[chosen]]), labels, splits, merges)
-        return Outcome(pulses, labels.take(chosen), splits, merges, chosen)
+            labels = np.append(np.full(len(copies), NO_EMITTER), labels[leaving])
+            return Outcome(Pulses.join([copies, step.pulses[leaving]]), labels, splits, merges)
+        return Outcome(step.pulses, labels, splits, merges, leaving)
 
     def _sorted(self, batch: Pulses, last: bool) -> Step:
         gates = self.table.gates

@@ -27,7 +27,7 @@ def spots(pool: Piece, members: IntArray, min_pulses: int) -> list[IntArray]:
     The search is in each pulse's place on each axis, from 0 to 1, where any noise is even.
     """
     orders = {
-        axis: pool.unrolled(axis).argsort()[:known]
+        axis: _order(pool.unrolled(axis), known)
         for axis in range(len(pool.points))
         if (known := len(pool.ordered(axis)))
     }
@@ -69,6 +69,17 @@ def surprise(pool: Piece, piece: Piece) -> float:
     return float(count * math.log(count / expected) - count + expected + math.log(volume))
 
 
+def _order(values: FloatArray, known: int) -> IntArray:
+    """Return the order of so many values that are not NaN, in a third of the time of `argsort`.
+
+    Each value carries its index in its last bits, which are far finer than any measurement.
+    """
+    mask = (1 << len(values).bit_length()) - 1
+    tagged = values.view(np.int64) & ~mask | np.arange(len(values))
+    tagged.view(np.float64).sort()
+    return tagged[:known] & mask
+
+
 def _ranks(order: IntArray, count: int) -> FloatArray:
     ranks = np.full(count, np.nan)
     ranks[order] = np.arange(len(order)) / len(order)
@@ -78,33 +89,30 @@ def _ranks(order: IntArray, count: int) -> FloatArray:
 def _crowded_cells(points: FloatArray, members: IntArray) -> list[IntArray]:
     """Return the members in each crowded cell, the fullest first."""
     side = math.ceil((points.shape[1] / _NOISE_IN_A_CELL) ** (1 / len(points)))
-    cells, seeds = np.empty(len(members), np.int64), []
+    own, cells, seeds = points.take(members, axis=1), np.empty(len(members), np.int64), []
     # A spot that one grid cuts through lies whole in a shifted one.
     for shift in range(_GRIDS):
         counts = np.zeros((side + 1) ** len(points), np.int32)
-        crowded = _number_cells(points, members, side, shift / _GRIDS, counts, cells)
-        seeds += [members[own] for own in members_of(cells, crowded)]
+        if crowded := _number_cells(own, side, shift / _GRIDS, counts, cells):
+            seeds += [members[seed] for seed in members_of(cells, crowded)]
     return sorted(seeds, key=len, reverse=True)
 
 
 @kernel
 def _number_cells(
-    points: FloatArray,
-    members: IntArray,
-    side: int,
-    shift: float,
-    counts: NDArray[np.int32],
-    cells: IntArray,
+    points: FloatArray, side: int, shift: float, counts: NDArray[np.int32], cells: IntArray
 ) -> int:
-    """Give each member the number of its cell among the crowded ones, or -1. Return their count."""
-    for k, member in enumerate(members):
-        cell = 0
-        for axis in range(len(points)):
-            cell = cell * (side + 1) + int(points[axis, member] * side + shift)
-        cells[k] = cell
-        counts[cell] += 1
+    """Give each point the number of its cell among the crowded ones, or -1. Return their count."""
+    for k in range(len(cells)):
+        cells[k] = 0
+    for axis in range(len(points)):
+        for k in range(len(cells)):
+            cells[k] = cells[k] * (side + 1) + np.int32(points[axis, k] * side + shift)
+    for k in range(len(cells)):
+        counts[np.uint64(cells[k])] += 1
     crowded = 0
-    for k, cell in enumerate(cells):
+    for k in range(len(cells)):
+        cell = np.uint64(cells[k])
         if counts[cell] >= _PULSES_IN_A_CELL:
             crowded += 1
             counts[cell] = -crowded

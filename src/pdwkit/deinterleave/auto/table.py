@@ -53,10 +53,11 @@ class GateTable:
         gates["retired"] |= (
             silent & (silence_us > _RETIRED_US) & (silence_us * gates["rate"] > _RETIRED_PULSES)
         )
+        timed = gates["period"] > 0
         for counted, most in (
             (silent, MAX_SILENT),
-            ((gates["period"] > 0) & is_blind(gates), MAX_BLIND),
-            (gates["period"] > 0, MAX_CYCLES),
+            (timed & is_blind(gates) if timed.any() else timed, MAX_BLIND),
+            (timed, MAX_CYCLES),
             (kept, MAX_GATES),
         ):
             if len(numbers := (counted & kept).nonzero()[0]) > most:
