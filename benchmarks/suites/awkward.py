@@ -62,11 +62,17 @@ def run(data: Path | None, quick: bool) -> None:
 
 
 def _rows(sizes: tuple[int, ...]) -> Iterator[list[str]]:
-    usual: list[float] = []
+    crowded = {size: _measured(INPUTS["crowded"](size)) for size in sizes}
     for name, make in INPUTS.items():
-        costs = []
-        for size in sizes:
-            frame = make(size).select(pl.col("^.*_(us|mhz|db|deg)$"))
-            costs.append(1e9 * race({name: partial(pdwkit.analyze, frame)}, 2)[name] / len(frame))
-        usual = usual or costs
-        yield [name, *(f"{a:,.0f} ({a / b:.1f}×)" for a, b in zip(costs, usual, strict=True))]
+        yield [name, *(_beside(_measured(make(size)), crowded[size]) for size in sizes)]
+
+
+def _measured(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.select(pl.col("^.*_(us|mhz|db|deg)$"))
+
+
+def _beside(frame: pl.DataFrame, crowded: pl.DataFrame) -> str:
+    frames = {"own": frame, "crowded": crowded}
+    seconds = race({name: partial(pdwkit.analyze, each) for name, each in frames.items()})
+    own, usual = (1e9 * seconds[name] / len(each) for name, each in frames.items())
+    return f"{own:,.0f} ({own / usual:.1f}×)"
