@@ -100,7 +100,8 @@ def rejoined_without_echoes(
     node: Piece, axis: int, part_of: IntArray, humps: Humps, min_pulses: int
 ) -> list[IntArray]:
     """Echoes hide that humps take turns. Return nothing if they do not, or there are no echoes."""
-    if _falls(node.points[PA], part_of) < max(min_pulses, MIXED_SHARE * len(node)):
+    falls, rises = _prompt_steps(node.times, node.points[PA], part_of)
+    if falls < 2 * rises + min_pulses:
         return []
     if (direct := direct_pulses(node.times, node.as_pulses().features)) is None:
         return []
@@ -113,12 +114,14 @@ def rejoined_without_echoes(
 
 
 @kernel
-def _falls(levels_db: FloatArray, part_of: IntArray) -> int:
-    """Count the pulses that are much weaker than the one before, in the same part."""
-    count = 0
-    for i in range(1, len(part_of)):
-        count += (part_of[i] == part_of[i - 1]) & (levels_db[i - 1] - levels_db[i] > WEAKER_DB)
-    return count
+def _prompt_steps(times: FloatArray, levels_db: FloatArray, part_of: IntArray) -> tuple[int, int]:
+    """Count the falls and the rises in level within a part, over gaps shorter than the last."""
+    falls = rises = 0
+    for i in range(2, len(times)):
+        prompt = times[i] - times[i - 1] < times[i - 1] - times[i - 2]
+        step_db = (levels_db[i] - levels_db[i - 1]) * (prompt & (part_of[i] == part_of[i - 1]))
+        falls, rises = falls + (step_db < -WEAKER_DB), rises + (step_db > WEAKER_DB)
+    return falls, rises
 
 
 def _meetings(node: Piece, part_of: IntArray, parts: int) -> tuple[list[int], list[int]]:
