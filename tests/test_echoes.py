@@ -43,6 +43,13 @@ def test_echoes_change_no_pattern(paths, pattern, more):
     assert found.scan_period_us == (pytest.approx(4e5, rel=0.02) if "beam" in more else None)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_four_paths_at_random(seed):
+    paths = np.random.default_rng(seed).uniform([5, 6, 0.9], [280, 14, 0.9], (4, 3))
+    found = max(pdwkit.analyze(heard(paths)).emitters, key=lambda each: each.pulses)
+    assert (found.pri_pattern, round(found.pri_us), round(found.pa_db)) == ("stable", 1000, -30)
+
+
 def test_a_long_train_has_the_amplitude_and_losses_of_the_direct_path():
     (found,) = pdwkit.analyze(heard([(60, 10, 1)], count=40_000)).emitters
     assert found.pa_db == pytest.approx(-30, abs=0.1)

@@ -362,7 +362,9 @@ def test_arrival_times_alone_part_round_intervals(rng, intervals):
 
 
 @pytest.mark.parametrize("columns", [FEATURES, ()])
-@pytest.mark.parametrize("levels", [(100.0, 300.0, 400.0), (120.0, 700.0, 450.0, 930.0, 610.0)])
+@pytest.mark.parametrize(
+    "levels", [(100, 300, 400), (100, 200, 300, 400), (120, 700, 450, 930, 610)]
+)
 def test_an_uneven_stagger_is_one_emitter(rng, levels, columns):
     pulses, _ = mix([emitter(rng, cycle(rng, levels, 1e6), lost=0.05)], columns=columns)
     assert np.mean(final_labels(pulses) == 0) > 0.999

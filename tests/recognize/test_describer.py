@@ -87,6 +87,14 @@ def test_with_most_pulses_lost_a_stable_interval_is_right_or_unknown():
     assert known == pytest.approx([870] * len(known), abs=0.05)
 
 
+@pytest.mark.parametrize("pulses", [3, 4])
+def test_a_beam_that_passes_in_a_few_pulses_keeps_its_interval(pulses):
+    toa_us = np.arange(60_000) * 1013.7
+    pa_db = -40 - 20 * ((toa_us % 2.1e6 - 1e6) / (1013.7 * pulses / 2)) ** 2
+    found = describe_one(Pulses.of(toa_us, pa_db=pa_db)[pa_db > -60])
+    assert (found.pri_pattern, found.pri_us) == ("stable", pytest.approx(1013.7, abs=0.1))
+
+
 def test_no_pattern_is_cut_into_modes():
     assert [len(describe_one(t.pulses).modes) for t in trains(1, 5000, 0.2, 0.05)] == [1] * 56
 

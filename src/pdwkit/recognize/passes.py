@@ -9,8 +9,10 @@ from pdwkit.tracks import PA, TOA
 # A gap of this many usual intervals is no run of lost pulses.
 _SILENCE_INTERVALS = 50
 _LEAST_PASSES = 4
-# Shorter bursts are codes, such as a wildlife tag's. Longer passes need no special care.
-_PASS_PULSES = (5, 48)
+# Longer passes need no special care.
+_PASS_PULSES = (3, 48)
+# Even bursts this short are codes, such as a wildlife tag's.
+_CODE_PULSES = 4
 _LEAST_BEAM_DB = 3.0
 # Bursts are compared over this many turns, in which a beam slips against the pulses.
 _COMPARED_TURNS = 8
@@ -32,10 +34,13 @@ def pass_starts(run: FloatArray) -> IntArray | None:
     starts = np.flatnonzero(gaps_us > _SILENCE_INTERVALS * usual_us) + 1
     if len(starts) < _LEAST_PASSES:
         return None
-    if not _PASS_PULSES[0] <= median(np.diff(starts).astype(np.float64)) <= _PASS_PULSES[1]:
+    pulses = median(np.diff(starts).astype(np.float64))
+    if not _PASS_PULSES[0] <= pulses <= _PASS_PULSES[1]:
         return None
     swept = _rises_and_falls(run[:, PA], starts)
-    return starts if swept or _slips(run[starts, TOA], usual_us) else None
+    return (
+        starts if swept or (pulses > _CODE_PULSES and _slips(run[starts, TOA], usual_us)) else None
+    )
 
 
 def _rises_and_falls(pa_db: FloatArray, starts: IntArray) -> bool:

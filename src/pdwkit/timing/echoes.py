@@ -6,17 +6,20 @@ import numpy as np
 
 from pdwkit.arrays import BoolArray, FloatArray, IntArray
 from pdwkit.pulses import PA, PW, RF
-from pdwkit.timing.robust import quantile, typical
+from pdwkit.timing.robust import median, typical
+from pdwkit.timing.rows import count_within
 
 # The two pulses of a pair that was sent as such differ by less.
 WEAKER_DB = 4.0
 # Fewer echoes than this pass for false pulses, and do no harm.
 _FEWEST, _LEAST_SHARE = 6, 0.02
-# Of the pulses that follow another by about the delay, this share is weaker. On the slopes of a
-# beam, or with noisy amplitudes, only half are.
-_DELAY_SLACK, _NEARLY_ALL = 0.25, 0.8
-# The delay is under this share of the other intervals.
+# Of the pulses that follow another by the delay, this share is weaker. On the slopes of a beam,
+# or with noisy amplitudes, only half are.
+_DELAY_SLACK, _NEARLY_ALL = 0.08, 0.8
+# The delay is under this share of the gap before the direct pulse.
 _LONGEST_DELAY = 0.7
+# The direct level is known between two pulses with echoes that are at most so many such gaps apart.
+_KNOWN_GAPS = 10
 _SAME_WIDTH, _SAME_CARRIER_SHARE = math.log(1.3), 3e-4
 _MOST_PATHS = 4
 _GLANCE_PULSES = 512
@@ -36,29 +39,35 @@ def direct_pulses(toa_us: FloatArray, features: FloatArray) -> IntArray | None:
         kept = np.flatnonzero(~echoes)
         toa_us, features = toa_us[kept], features[kept]
         places = kept if places is None else places[kept]
-    if places is None:
-        return None
-    # The echo of a pulse that was lost stands alone, between two stronger ones.
-    around_db = np.pad(features[:, PA], 1, "reflect")
-    return places[~(np.minimum(around_db[:-2], around_db[2:]) - features[:, PA] > WEAKER_DB)]
+    return places
 
 
 def _of_one_path(toa_us: FloatArray, features: FloatArray) -> BoolArray | None:
-    """Return which pulses are echoes at one delay, if there are any."""
+    """Return which pulses are echoes, if some keep following others at one delay."""
     pa_db, stride = features[:, PA], len(toa_us) // _GLANCE_PULSES | 1
     glance = pa_db[:-1:stride] - pa_db[1::stride] > WEAKER_DB
     if np.count_nonzero(glance) < max(_FEWEST, _LEAST_SHARE * len(glance)):
         return None
     gaps_us, weaker = toa_us[1:] - toa_us[:-1], pa_db[:-1] - pa_db[1:] > WEAKER_DB
-    # Lost pulses and a beam's movement add weaker pulses at the longer gaps.
-    delay_us = quantile(np.sort(gaps_us[weaker]), 0.25)
+    prompt = np.append(True, gaps_us[1:] < _LONGEST_DELAY * gaps_us[:-1])
+    if len(delays_us := np.sort(gaps_us[prompt & weaker])) < _FEWEST:
+        return None
+    delay_us = delays_us[count_within(delays_us, ratio=1 + _DELAY_SLACK).argmax()]
     near = np.abs(gaps_us - delay_us) <= _DELAY_SLACK * delay_us
-    leads = np.flatnonzero(near & weaker)
-    if len(leads) < max(_FEWEST, _NEARLY_ALL * np.count_nonzero(near)):
+    leads = np.flatnonzero(prompt & near & weaker)
+    if len(leads) < max(_FEWEST, _NEARLY_ALL * np.count_nonzero(prompt & near)):
         return None
-    if delay_us >= _LONGEST_DELAY * (typical(gaps_us[~near & ~weaker]) or 0.0):
+    reach_us = median(gaps_us[leads - 1])
+    if delay_us >= _LONGEST_DELAY * reach_us or not _are_copies(
+        features[leads], features[leads + 1]
+    ):
         return None
-    return np.append(False, near) if _are_copies(features[leads], features[leads + 1]) else None
+    # This also takes the echoes of other paths, and those of pulses that were lost.
+    below = np.interp(toa_us, toa_us[leads], pa_db[leads]) - pa_db > WEAKER_DB
+    known = np.diff(toa_us[leads], prepend=-np.inf, append=np.inf) < _KNOWN_GAPS * reach_us
+    echoes = below & known.repeat(np.diff(leads, prepend=0, append=len(toa_us)))
+    echoes[leads + 1] = True
+    return np.asarray(echoes)
 
 
 @np.errstate(all="ignore")

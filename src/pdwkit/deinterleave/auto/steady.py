@@ -1,5 +1,7 @@
 """Two kinds of piece that only their exact intervals part: bursts, and clocks at related rates."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from pdwkit.arrays import FloatArray, IntArray
@@ -69,7 +71,7 @@ def _cycle_of(burst: Piece, tick: float, min_pulses: int) -> Cycle | None:
 def related_clocks(piece: Piece, min_pulses: int) -> Timed:
     """Part steady trains whose intervals are so related that together they look like a stagger.
 
-    A true stagger falls into steady trains too, but those all have one interval: its frame.
+    A true stagger falls into steady trains too, but several of those have one interval: its frame.
     """
     if len(piece) < _SAMPLE // 4 or piece.intervals[len(piece) // 20] > 0.45 * piece.interval:
         return []
@@ -82,11 +84,11 @@ def related_clocks(piece: Piece, min_pulses: int) -> Timed:
             break
         cycles.append(clock[1])
         times = np.delete(times, clock[0])
-    levels = [float(cycle.levels_us[0]) for cycle in cycles]
-    if len(times) > _SAMPLE // 10 or not levels:
+    levels = sorted(float(cycle.levels_us[0]) for cycle in cycles)
+    if len(times) > _SAMPLE // 10:
         return []
     # One clock at twice another's rate makes three intervals, which may well be a stagger.
-    ratio = max(levels) / min(levels)
+    ratio = min((long / short for short, long in pairwise(levels)), default=1.0)
     if ratio < 1.01 or (len(levels) == 2 and abs(ratio - 2) < 0.01):
         return []
     found: Timed = []
