@@ -26,7 +26,7 @@ class Profile:
 
     `tally` counts the values that it has shown, and `settled` says that they have begun to recur.
     `run` holds consecutive pulses, which are renewed once `pulses` reaches `renew_at`. `sample`
-    holds every `stride`th pulse.
+    holds every `stride`th pulse, of those that were not `only_counted` like an echo.
     """
 
     tally: Tally
@@ -38,6 +38,7 @@ class Profile:
     renew_at: int = 0
     sample: FloatArray = field(default_factory=no_pulses)
     stride: int = 1
+    only_counted: int = 0
 
 
 @dataclass

@@ -99,6 +99,7 @@ def count_only(track: Track, pulses: int, first_us: float, last_us: float) -> No
     """Add pulses to the profile of their time, and stretch the track's ends to hold them."""
     during = next((v for v in reversed(track.visits) if v.first_toa_us <= last_us), track.visits[0])
     track.profiles[during.profile].pulses += pulses
+    track.profiles[during.profile].only_counted += pulses
     opening, closing = track.visits[0], track.visits[-1]
     opening.first_toa_us = min(opening.first_toa_us, first_us)
     closing.last_toa_us = max(closing.last_toa_us, last_us)
@@ -175,5 +176,5 @@ def _give(track: Track, number: int, table: FloatArray) -> None:
         profile.renew_at = _RENEWAL * (profile.renew_at + RUN_PULSES)
     while max(profile.pulses // profile.stride, len(profile.sample)) > _SAMPLE_PULSES:
         profile.sample, profile.stride = profile.sample[::2], 2 * profile.stride
-    more = table[-before % profile.stride :: profile.stride]
+    more = table[(profile.only_counted - before) % profile.stride :: profile.stride]
     profile.sample = np.concatenate([profile.sample, more])

@@ -50,6 +50,8 @@ def _of_one_path(toa_us: FloatArray, features: FloatArray) -> BoolArray | None:
         return None
     gaps_us, weaker = toa_us[1:] - toa_us[:-1], pa_db[:-1] - pa_db[1:] > WEAKER_DB
     prompt = np.append(True, gaps_us[1:] < _LONGEST_DELAY * gaps_us[:-1])
+    for back in range(1, _MOST_PATHS):  # two echoes of one pulse may lie a delay apart
+        prompt[back:] &= pa_db[: -1 - back] - pa_db[back:-1] <= WEAKER_DB
     if len(delays_us := np.sort(gaps_us[prompt & weaker])) < _FEWEST:
         return None
     delay_us = delays_us[count_within(delays_us, ratio=1 + _DELAY_SLACK).argmax()]
