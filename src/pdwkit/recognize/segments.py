@@ -43,9 +43,11 @@ def advance(track: Track, last: bool = False) -> None:
     """Give the waiting pulses to profiles: all if they are the `last`, else all but the newest."""
     table = _take_waiting(track)
     if (direct := direct_pulses(table[:, TOA], table[:, TOA + 1 :])) is not None:
-        ends_us = table.item(0, TOA), table.item(direct[-1], TOA)
+        first_us, last_us = table.item(0, TOA), table.item(-1, TOA)
         _share_out(track, table[direct], last)
-        count_only(track, len(table) - len(direct), *ends_us)
+        # The track must not be stretched past the pulses that go on waiting.
+        last_us = last_us if last else track.visits[-1].last_toa_us
+        count_only(track, len(table) - len(direct), first_us, last_us)
     elif len(table):
         _share_out(track, table, last)
 
