@@ -24,7 +24,7 @@ from pdwkit.deinterleave.auto.gates import (
     set_cycle,
 )
 from pdwkit.deinterleave.auto.pieces import Piece
-from pdwkit.deinterleave.auto.rhythm import order_evidence
+from pdwkit.deinterleave.auto.rhythm import AMPLE_ORDER, order_evidence
 from pdwkit.deinterleave.auto.step import renumbered
 from pdwkit.grouping import members_of
 from pdwkit.pulses import Pulses
@@ -143,8 +143,9 @@ def _regain_tails(
         for number, size in before.items():
             members = taken[number]
             if len(members) >= min_pulses and abs(len(members) / size - 1) > _SAME_SIZE:
-                _start(gates, number, pool[members[:_FIT_PULSES]])
-                if len(members) > _MUCH_GROWTH * size:
+                _start(gates, number, piece := pool[members[:_FIT_PULSES]])
+                # Growth that brings disorder is noise, and would go on.
+                if len(members) > _MUCH_GROWTH * size and order_evidence(piece, 0.45) > AMPLE_ORDER:
                     growing[number] = len(members)
         if not growing:
             break
